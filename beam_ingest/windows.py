@@ -9,6 +9,7 @@ from beam_ingest.cursors import to_text, to_value
 from beam_ingest.database import reader
 from beam_ingest.piece import Piece
 from beam_ingest.plan import Plan, Window
+from beam_ingest.prefetch import one_ahead
 from beam_ingest.spec import CALENDAR_TYPES
 from beam_ingest.tally import Tally
 
@@ -20,7 +21,7 @@ def _url(plan: Plan) -> str:
 
 
 def _read(plan: Plan, predicate: str) -> Iterator[Batch]:
-    return reader.read(plan.table, _url(plan), predicate)
+    return one_ahead(reader.read(plan.table, _url(plan), predicate))
 
 
 def cut_window(window: Window, plan: Plan) -> list[Piece]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_ingest.batch import Spelling
-from beam_ingest.convert.text import Mask, keep, mask, matches, replace, try_cast
+from beam_ingest.convert.text import Mask, keep, mask, matches, replace, text_bytes, try_cast
 from beam_ingest.schema import ARROW_TYPES
 from beam_ingest.spec import DataType
 
@@ -53,7 +53,7 @@ def settle_decimal(
 ) -> tuple[Spelling, bool]:
     """Find the decimal mark from values that allow only one; also say if any value needs it."""
     columns = list(columns)
-    if not spelling.doubts_point and not any(_holds(text, ",").any() for _, text in columns):
+    if not spelling.doubts_point and not any(ord(",") in text_bytes(text) for _, text in columns):
         return spelling, False
     for_point = for_comma = pointed = either = 0
     for data_type, values in columns:
@@ -131,9 +131,14 @@ def parse_numbers(
     ) is not None:
         return numbers, None
     distinct = text.dictionary_encode()
-    plain, ambiguous = _plain(distinct.dictionary, spelling)
+    # Most values are simple even where a few are not, and the rest of the way is slow.
+    fraction = r"(?:\.\d{1,9})?" if spelling.reads_point and data_type != "int64" else ""
+    is_simple = matches(distinct.dictionary, rf"-?\d{{1,18}}{fraction}")
+    odd = keep(distinct.dictionary, ~is_simple)
+    plain, ambiguous = _plain(odd, spelling)
     if data_type == "float64":
-        numbers = _to_float64(plain, distinct.dictionary)
+        numbers = _to_float64(plain, odd)
     else:
         numbers = _to_int64(plain) if data_type == "int64" else _to_numeric(plain)
+    numbers = pc.coalesce(numbers, keep(distinct.dictionary, is_simple).cast(numbers.type))
     return numbers.take(distinct.indices), mask(pa.array(ambiguous).take(distinct.indices))

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from beam_ingest.batch import REJECTS, Batch
 from beam_ingest.convert.numbers import NUMBER_TYPES
 from beam_ingest.convert.spelling import settle
-from beam_ingest.convert.text import Mask, mask
+from beam_ingest.convert.text import Mask, mask, unchunked
 from beam_ingest.convert.values import as_text, convert
 from beam_ingest.schema import ARROW_TYPES
 from beam_ingest.spec import Column, DataType, TableSpec
@@ -68,7 +68,7 @@ def type_batch(batch: Batch, table: TableSpec) -> tuple[pa.Table, pa.Table]:
     rejected = np.zeros(count, bool)
     for column in table.columns:
         if column.name in present:
-            values = batch.rows[column.name].combine_chunks()
+            values = unchunked(batch.rows[column.name])
         else:
             values = pa.nulls(count, ARROW_TYPES[column.data_type])
         typed[column.name], bad, ambiguous = convert(values, column, spelling)

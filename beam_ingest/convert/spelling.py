@@ -7,18 +7,17 @@ import pyarrow as pa
 from beam_ingest.batch import Spelling
 from beam_ingest.convert.numbers import NUMBER_TYPES, settle_decimal
 from beam_ingest.convert.temporal import order_evidence
-from beam_ingest.convert.text import try_cast
+from beam_ingest.convert.text import try_cast, unchunked
 from beam_ingest.spec import CALENDAR_TYPES, TableSpec
 
 
 def settle(rows: pa.Table, table: TableSpec, spelling: Spelling) -> tuple[Spelling, bool]:
     """Add what these rows prove to the spelling; also say if some value is still in doubt."""
+    as_text = {field.name for field in rows.schema if field.type == pa.string()}
     texts = {
-        column: rows[column.name].combine_chunks()
+        column: unchunked(rows[column.name])
         for column in table.columns
-        if column.data_type in (*NUMBER_TYPES, *CALENDAR_TYPES)
-        and column.name in rows.schema.names
-        and rows[column.name].type == pa.string()
+        if column.name in as_text and column.data_type in (*NUMBER_TYPES, *CALENDAR_TYPES)
     }
     in_doubt = False
     if spelling.infers_decimal and spelling.decimal is None:

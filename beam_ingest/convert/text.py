@@ -12,6 +12,16 @@ def mask(flags: pa.Array) -> Mask:
     return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
 
 
+def unchunked(values: pa.ChunkedArray) -> pa.Array:
+    """`combine_chunks` would copy even a single chunk."""
+    return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+
+
+def text_bytes(text: pa.Array) -> NDArray[np.uint8]:
+    """The bytes of all its values; for a slice, those of its neighbours too."""
+    return np.frombuffer(text.buffers()[2] or b"", np.uint8)
+
+
 def matches(text: pa.Array, pattern: str) -> Mask:
     return mask(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 

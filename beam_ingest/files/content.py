@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from shutil import copyfileobj
 from tempfile import TemporaryFile
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import xxhash
 from isal import igzip, isal_zlib
@@ -78,6 +78,11 @@ class Digesting(io.BufferedIOBase):
         data = self._stream.read(-1 if size is None else size)
         self._hash.update(data)
         return data
+
+    def readinto(self, space: Any) -> int:
+        count = cast(io.BufferedIOBase, self._stream).readinto(space)
+        self._hash.update(space[:count])
+        return count
 
     def digest(self) -> str:
         while self.read(limits.CHUNK_BYTES):

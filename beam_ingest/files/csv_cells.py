@@ -10,7 +10,7 @@ from beam_ingest.batch import REJECTS
 from beam_ingest.convert.text import mask
 from beam_ingest.files.csv_quotes import blanks, find_quotes
 from beam_ingest.files.header import Header
-from beam_ingest.files.lines import Chunk, Positions, as_array, decode, is_line_end
+from beam_ingest.files.lines import Bytes, Chunk, Positions, as_array, decode, is_line_end
 
 ENCODING_ADVICE = (
     "Name the file's own, such as `csv: {encoding: windows-1252}` or utf-16, or save it as UTF-8."
@@ -28,7 +28,7 @@ class Cells:
         return self.lines.take(positions), pc.ascii_rtrim(self.raw.take(positions), "\r\n")
 
 
-def _slices(data: bytes, ends: Positions) -> pa.Array:
+def _slices(data: Bytes, ends: Positions) -> pa.Array:
     """The text up to and with each end, without a copy."""
     offsets = np.concatenate([[0], ends + 1]).astype(np.int32)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
@@ -49,9 +49,28 @@ def _unquote(cells: pa.Array, delimiter: str) -> pa.Array:
     )
 
 
-def cut_cells(chunk: Chunk, delimiter: str, header: Header) -> Cells:
+def _checked(chunk: Chunk) -> Bytes:
     decode(chunk, ENCODING_ADVICE)
-    data = chunk.data if chunk.data.endswith(b"\n") else chunk.data + b"\n"
+    return chunk.data if chunk.data.endswith(b"\n") else chunk.data + b"\n"
+
+
+def _first_lines(chunk: Chunk, line_ends: Positions, record_ends: Positions) -> pa.Array:
+    starts = np.concatenate([[0], record_ends[:-1] + 1])
+    return pa.array(chunk.first_line + np.searchsorted(line_ends, starts))
+
+
+def locate_tidy(chunk: Chunk, delimiter: str, positions: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """For a chunk whose rows are all its records but the empty lines."""
+    data = _checked(chunk)
+    line_ends = np.flatnonzero(is_line_end(data))
+    record_ends = find_quotes(data, delimiter).outside(line_ends)
+    raw = pc.ascii_rtrim(_slices(data, record_ends), "\r\n")
+    records = pc.indices_nonzero(pc.binary_length(raw)).take(positions)
+    return _first_lines(chunk, line_ends, record_ends).take(records), raw.take(records)
+
+
+def cut_cells(chunk: Chunk, delimiter: str, header: Header) -> Cells:
+    data = _checked(chunk)
     quotes = find_quotes(data, delimiter)
     ends_line = is_line_end(data)
     cell_ends = quotes.outside(np.flatnonzero(ends_line | (as_array(data) == ord(delimiter))))
@@ -59,8 +78,7 @@ def cut_cells(chunk: Chunk, delimiter: str, header: Header) -> Cells:
     first_cell = np.concatenate([[0], last_cell[:-1] + 1])
     widths = last_cell - first_cell + 1
     record_ends = cell_ends[last_cell]
-    starts = np.concatenate([[0], record_ends[:-1] + 1])
-    lines = pa.array(chunk.first_line + np.searchsorted(np.flatnonzero(ends_line), starts))
+    lines = _first_lines(chunk, np.flatnonzero(ends_line), record_ends)
     raw, cells = _slices(data, record_ends), _slices(data, cell_ends)
 
     def is_empty(text: pa.Array) -> np.typing.NDArray[np.bool_]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from beam_ingest.files.lines import CR, LF, Positions, as_array, last_line_end
+from beam_ingest.files.lines import CR, LF, Bytes, Positions, as_array, last_line_end
 
 QUOTE = ord('"')
 _NONE = np.empty(0, np.int64)
@@ -30,7 +30,7 @@ def blanks(delimiter: str) -> str:
     return " \t".replace(delimiter, "")
 
 
-def find_quotes(data: bytes, delimiter: str, is_partial: bool = False) -> Quotes:
+def find_quotes(data: Bytes, delimiter: str, is_partial: bool = False) -> Quotes:
     """In partial data, a quote that is still open at the end closes there."""
     if b'"' not in data:
         return Quotes(_NONE, _NONE, _NONE, True)
@@ -57,7 +57,7 @@ def find_quotes(data: bytes, delimiter: str, is_partial: bool = False) -> Quotes
     return Quotes(found[is_closed, 2] - 1, found[is_closed, 1], found[~is_closed, 0], False)
 
 
-def last_record_end(data: bytes, delimiter: str) -> int:
+def last_record_end(data: Bytes, delimiter: str) -> int:
     quotes = find_quotes(data, delimiter, is_partial=True)
     end = last_line_end(data)
     while end and not len(quotes.outside(np.array([end - 1]))):

@@ -18,7 +18,7 @@ ENCODING_ADVICE = "JSON has to be saved as UTF-8."
 
 
 def _records(chunk: Chunk) -> tuple[list[int], list[bytes]]:
-    lines = chunk.data.splitlines()
+    lines = bytes(chunk.data).splitlines()
     numbers = [number for number, line in enumerate(lines, chunk.first_line) if line.strip()]
     return numbers, [line for line in lines if line.strip()]
 

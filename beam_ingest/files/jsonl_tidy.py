@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import json
 
 from beam_ingest.convert.numbers import NUMBER_TYPES
-from beam_ingest.files.lines import as_array, is_line_end
+from beam_ingest.files.lines import Bytes, as_array, is_line_end
 from beam_ingest.files.names import plain
 from beam_ingest.schema import ARROW_TYPES
 from beam_ingest.spec import Column, TableSpec
@@ -47,14 +47,14 @@ def _flat(rows: pa.Table) -> pa.Table:
     return rows
 
 
-def _has_long_number(data: bytes) -> bool:
+def _has_long_number(data: Bytes) -> bool:
     """Arrow wraps a decimal of 39 digits round. Such a run fills three aligned words."""
     is_digit = (as_array(data)[: len(data) // 8 * 8] - np.uint8(ord("."))) < 12  # . / 0-9
     words = is_digit.view(np.uint64) == 0x0101010101010101
     return bool((words[2:] & words[1:-1] & words[:-2]).any())
 
 
-def parse_tidy(data: bytes, table: TableSpec) -> tuple[pa.Table, tuple[str, ...]] | None:
+def parse_tidy(data: Bytes, table: TableSpec) -> tuple[pa.Table, tuple[str, ...]] | None:
     """The rows and the undeclared keys; None wherever the exact reader might differ."""
     if any(column.data_type == "json" for column in table.columns):
         return None

@@ -1,7 +1,8 @@
 """Cuts a text stream into chunks of whole records, keeping count of lines."""
 
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, NamedTuple
+from io import BufferedIOBase
+from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,19 +12,22 @@ from beam_ingest.errors import DataError
 from beam_ingest.prefetch import one_ahead
 
 Positions = NDArray[np.int64]
+Bytes = bytes | bytearray
 LF, CR = 10, 13
+# Left free before each block, so that the end of the last one joins it without a copy.
+_HEADROOM = 1 << 16
 
 
 class Chunk(NamedTuple):
-    data: bytes
+    data: Bytes
     first_line: int
 
 
-def as_array(data: bytes) -> NDArray[np.uint8]:
+def as_array(data: Bytes) -> NDArray[np.uint8]:
     return np.frombuffer(data, np.uint8)
 
 
-def is_line_end(data: bytes) -> NDArray[np.bool_]:
+def is_line_end(data: Bytes) -> NDArray[np.bool_]:
     """True at each LF, and at each CR that no LF follows."""
     array = as_array(data)
     ends: NDArray[np.bool_] = array == LF
@@ -34,27 +38,38 @@ def is_line_end(data: bytes) -> NDArray[np.bool_]:
     return ends
 
 
-def count_lines(data: bytes) -> int:
+def count_lines(data: Bytes) -> int:
     return int(np.count_nonzero(is_line_end(data)))
 
 
-def last_line_end(data: bytes, before: int | None = None) -> int:
+def last_line_end(data: Bytes, before: int | None = None) -> int:
     """The offset after the last line break. A final CR does not count, as an LF may follow it."""
     before = len(data) if before is None else before
     feed = data.rfind(b"\n", 0, before)
     return max(feed, data.rfind(b"\r", feed + 1, min(before, len(data) - 1))) + 1
 
 
-def chunks(stream: BinaryIO, record_end: Callable[[bytes], int], start: Chunk) -> Iterator[Chunk]:
+def _blocks(stream: BinaryIO) -> Iterator[bytearray]:
+    while first := stream.read(1):  # a small file has ended already, and needs no block
+        block = bytearray(_HEADROOM + limits.CHUNK_BYTES)
+        block[_HEADROOM], rest = first[0], _HEADROOM + 1
+        with memoryview(block)[rest:] as space:
+            count = cast(BufferedIOBase, stream).readinto(space)
+        del block[rest + count :]
+        yield block
+
+
+def chunks(stream: BinaryIO, record_end: Callable[[Bytes], int], start: Chunk) -> Iterator[Chunk]:
     """`start` is what has been read already; `record_end` finds where whole records stop."""
     pending, line = start
-    for block in one_ahead(iter(lambda: stream.read(limits.CHUNK_BYTES), b"")):
-        data = pending + block
+    for data in one_ahead(_blocks(stream)):
+        data[:_HEADROOM] = pending
         end = record_end(data) if len(data) >= limits.CHUNK_BYTES else 0
-        whole, pending = data[:end], data[end:]
-        if whole:
-            yield Chunk(whole, line)
-            line += count_lines(whole)
+        pending = data[end:]
+        if end:
+            del data[end:]
+            yield Chunk(data, line)
+            line += count_lines(data)
         if len(pending) > limits.MAX_RECORD_BYTES:
             raise DataError(
                 f"line {line}: the record is over {limits.MAX_RECORD_BYTES // limits.MIB} MiB, "

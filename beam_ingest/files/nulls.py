@@ -3,18 +3,20 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_ingest.convert.text import keep, mask
+from beam_ingest.convert.text import keep, mask, unchunked
 from beam_ingest.spec import Csv
 
 
-def with_nulls(rows: pa.Table, options: Csv) -> pa.Table:
+def trimmed(text: pa.Array, options: Csv) -> pa.Array:
+    text = pc.ascii_trim(text, " \t") if options.trim else text
     nulls = pa.array(["", *options.null_values])
-    columns = {}
-    for name, values in zip(rows.schema.names, rows.columns, strict=True):
-        if values.type == pa.string():
-            values = values.combine_chunks()
-            values = pc.ascii_trim(values, " \t") if options.trim else values
-            is_null = pc.is_in(values, nulls) if options.null_values else pc.equal(values, "")
-            values = keep(values, ~mask(is_null)) if is_null.true_count else values
-        columns[name] = values
-    return pa.table(columns)
+    is_null = pc.is_in(text, nulls) if options.null_values else pc.equal(text, "")
+    return keep(text, ~mask(is_null)) if is_null.true_count else text
+
+
+def with_nulls(rows: pa.Table, options: Csv) -> pa.Table:
+    columns = [
+        trimmed(unchunked(values), options) if values.type == pa.string() else values
+        for values in rows.columns
+    ]
+    return pa.table(columns, rows.schema.names)

@@ -13,6 +13,7 @@ from beam_ingest.files.formats import format_of, reader_of
 from beam_ingest.files.lines import Chunk
 from beam_ingest.piece import Piece
 from beam_ingest.plan import File
+from beam_ingest.prefetch import one_ahead
 from beam_ingest.spec import TableSpec
 from beam_ingest.storage import Stored
 from beam_ingest.tally import Tally
@@ -35,6 +36,11 @@ def read_whole(content: Content, table: TableSpec) -> Iterator[Batch | str]:
         else:
             yield from reader.read(stream, content, table)
         yield stream.digest()
+
+
+def _read_unsplit(content: Content, table: TableSpec) -> Iterator[Batch | str]:
+    # A file that is split keeps the cores busy without this, and loses by it.
+    return one_ahead(read_whole(content, table))
 
 
 def _read_spans(content: Content, parse: Parser, start: int, spans: list[_Span]) -> Iterator[Batch]:
@@ -69,7 +75,7 @@ def cut_file(file: File, table: TableSpec) -> list[Piece]:
     can_split = not content.is_gzipped and (is_text or hasattr(reader, "split"))
     if not can_split or file.size <= limits.SHARD_BYTES // 2:
         size = file.size * (_GZIP_RATIO if content.is_gzipped else 1)
-        return [Piece(file.name, partial(read_whole, content, table), size)]
+        return [Piece(file.name, partial(_read_unsplit, content, table), size)]
     with content.open() as opened:
         stream = Digesting(opened)
         if is_text:

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from beam_ingest.errors import DataError, UsageError
 from beam_ingest.plan import Request
 from weir.cli import report
+from weir.cli.lean_imports import lean_imports
 from weir.cli.terminal import note, progress
 from weir.declarations.sources import Declarations, Source, read_declarations
 from weir.ingest.plan_polls import run_id
@@ -93,7 +94,7 @@ def run_chain(names: Sequence[str], options: Options, ingests: bool, builds: boo
     if ingests and builds and settings.target == "dev":
         note("On dev the models read production's raw tables, so nothing is ingested.")
     elif ingests:
-        with progress() as show:
+        with lean_imports(), progress() as show:
             outcomes = ingest(tables, requests, settings, show)
         report.print_loads(outcomes)
     problems = [f"{o.table.label}: {failure}" for o in outcomes for failure in o.failures]
