@@ -16,6 +16,7 @@ from beam_ingest.errors import DataError, UsageError
 from beam_ingest.parquet_sink import ParquetSink
 from beam_ingest.piece import Piece
 from beam_ingest.plan import Plan
+from beam_ingest.prefetch import one_ahead
 from beam_ingest.schema import STAGED_REJECTS, staged_rows
 from beam_ingest.spec import TableSpec
 from beam_ingest.tally import Tally
@@ -69,7 +70,9 @@ def _extract_piece(
     most_kept = table.ingest.rejects_allowed(1e18) + _REJECTS_KEPT_ON_FAILURE
     prefix = f"{piece.page}: " if piece.page else ""
     try:
-        for batch in piece.read() if piece.read else ():
+        batches = piece.read() if piece.read else iter(())
+        # Parts keep the cores busy as it is, and lose by a second thread.
+        for batch in batches if piece.is_part else one_ahead(batches):
             if isinstance(batch, str):
                 digest = None if piece.page else batch
                 continue

@@ -22,7 +22,7 @@ class ParquetSink(ExitStack):
         if rows.num_rows:
             self._pending.append(rows)
             self._pending_bytes += rows.get_total_buffer_size()
-        if self._pending_bytes >= 4 * limits.CHUNK_BYTES:
+        if self._pending_bytes >= limits.ROW_GROUP_BYTES:
             self._flush()
 
     def finish(self) -> list[str]:

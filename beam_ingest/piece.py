@@ -14,6 +14,8 @@ class Piece:
     read: Callable[[], Iterator[Batch | str]] | None = None
     # Input bytes; a piece of unknown size gets a shard to itself.
     size: int | None = 0
+    # Whether it is one of several that workers read side by side.
+    is_part: bool = False
     page: str | None = None
     # Puts a piece's lines after those of earlier pages, when a merge picks the newest row.
     line_offset: int = 0

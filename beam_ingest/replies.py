@@ -38,5 +38,7 @@ def cut_poll(poll: Poll, plan: Plan) -> list[Piece]:
         if (page := storage.stat(path)) is None:
             raise DataError(f"the saved reply {path} is gone.")
         read = partial(read_whole, Content(page, "json"), plan.table)
-        pieces.append(Piece(poll.name, read, page.size, path, number * _LINES_PER_PAGE))
+        pieces.append(
+            Piece(poll.name, read, page.size, page=path, line_offset=number * _LINES_PER_PAGE)
+        )
     return pieces

@@ -9,7 +9,6 @@ from beam_ingest.cursors import to_text, to_value
 from beam_ingest.database import reader
 from beam_ingest.piece import Piece
 from beam_ingest.plan import Plan, Window
-from beam_ingest.prefetch import one_ahead
 from beam_ingest.spec import CALENDAR_TYPES
 from beam_ingest.tally import Tally
 
@@ -21,7 +20,7 @@ def _url(plan: Plan) -> str:
 
 
 def _read(plan: Plan, predicate: str) -> Iterator[Batch]:
-    return one_ahead(reader.read(plan.table, _url(plan), predicate))
+    return reader.read(plan.table, _url(plan), predicate)
 
 
 def cut_window(window: Window, plan: Plan) -> list[Piece]:
@@ -31,8 +30,9 @@ def cut_window(window: Window, plan: Plan) -> list[Piece]:
     clock = None
     if cursor and cursor.data_type in CALENDAR_TYPES:
         clock = to_text(cut.clock.date() if cursor.data_type == "date" else cut.clock)
+    known, is_part = Tally(clock=clock), len(cut.predicates) > 1
     return [
-        Piece(window.name, partial(_read, plan, predicate), size=None, known=Tally(clock=clock))
+        Piece(window.name, partial(_read, plan, predicate), None, is_part, known=known)
         for predicate in cut.predicates
     ]
 

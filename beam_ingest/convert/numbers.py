@@ -119,7 +119,7 @@ def _cast_if_safe(text: pa.Array, data_type: DataType) -> pa.Array | None:
     if numbers is None:
         return None
     if data_type == "int64":  # it reads 0xFFFFFFFFFFFFFFFF as -1
-        return None if any(mask(pc.starts_with(text, x)).any() for x in ("0x", "0X")) else numbers
+        return None if text_bytes(text).max(initial=0) > ord("9") else numbers
     return None if data_type == "float64" and mask(pc.is_inf(numbers)).any() else numbers
 
 

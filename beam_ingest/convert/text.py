@@ -9,7 +9,10 @@ Mask = NDArray[np.bool_]
 
 
 def mask(flags: pa.Array) -> Mask:
-    return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
+    flags = flags.fill_null(False) if flags.null_count else flags
+    if not pc.any(flags).as_py():
+        return np.zeros(len(flags), bool)
+    return np.asarray(flags.to_numpy(zero_copy_only=False))
 
 
 def unchunked(values: pa.ChunkedArray) -> pa.Array:

@@ -6,13 +6,14 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_ingest.batch import Spelling
 from beam_ingest.convert.numbers import NUMBER_TYPES, parse_numbers
 from beam_ingest.convert.temporal import localize, parse_temporal
-from beam_ingest.convert.text import Mask, keep, mask, try_cast
+from beam_ingest.convert.text import Mask, keep, mask, text_bytes, try_cast
 from beam_ingest.schema import ARROW_TYPES
 from beam_ingest.spec import Column, DataType
 
@@ -105,7 +106,8 @@ def convert(
     elif (typed := _cast_exactly(values, column)) is None:
         typed = text = as_text(values)
         if column.data_type != "string":
-            text = pc.utf8_trim_whitespace(text)
+            if text_bytes(text).view(np.int8).min(initial=127) <= ord(" "):  # or beyond ASCII
+                text = pc.utf8_trim_whitespace(text)
             is_blank = mask(pc.equal(text, ""))
             if blanks := int(is_blank.sum()):
                 text = keep(text, ~is_blank)

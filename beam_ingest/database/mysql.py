@@ -19,18 +19,29 @@ from beam_ingest.database.session import (
     as_text,
 )
 from beam_ingest.errors import DataError, suggest
-from beam_ingest.spec import Column
+from beam_ingest.spec import Column, DataType
 
 # How long either side waits for the other in the middle of a result.
 SILENCE_SECONDS = 3600
 _OPTIONS = ("ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "unix-socket")
 _SSL_MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
+_INTEGERS = ("tinyint", "smallint", "mediumint", "int", "bigint", "year")
 _KINDS: dict[str, Kind] = {
-    **dict.fromkeys(("tinyint", "smallint", "mediumint", "int", "bigint", "year"), "integer"),
+    **dict.fromkeys(_INTEGERS, "integer"),
     **dict.fromkeys(("decimal", "double"), "number"),
     **dict.fromkeys(("date", "datetime"), "calendar"),
     **dict.fromkeys(("char", "varchar", "uuid"), "text"),
     "timestamp": "instant",
+}
+# The types that are sent in binary, and the declared types that take them so. Any other gets the
+# server's own text.
+_BINARY_AS: dict[str, tuple[DataType, ...]] = {
+    **dict.fromkeys(_INTEGERS, ("int64",)),
+    **dict.fromkeys(("datetime", "timestamp"), ("datetime", "timestamp")),
+    "date": ("date",),
+    "decimal": ("numeric",),
+    "double": ("float64",),
+    "time": (),
 }
 _SHAPES = ("geometry", "point", "linestring", "polygon", "collection")
 
@@ -65,6 +76,16 @@ def _tls(options: Mapping[str, str]) -> dict[str, Any]:
     return {"ssl": context}
 
 
+class _Connection(pymysql.Connection):
+    def _create_ssl_ctx(self, given: object) -> ssl.SSLContext:
+        """PyMySQL's own takes 30 ms to load certificates that PREFERRED never checks."""
+        if isinstance(given, ssl.SSLContext):
+            return given
+        unchecked = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
+        return unchecked
+
+
 def _quote(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
@@ -76,7 +97,7 @@ class MySql(Session):
             advice = suggest(name, (*_OPTIONS, "password_file", "cloudsql"))
             raise DataError(f"the connection has an unknown option '{name}'. {advice}")
         with _as_data_errors():
-            self._connection = pymysql.connect(
+            self._connection = _Connection(
                 host=address.host,
                 port=address.port or 3306,
                 user=address.user,
@@ -170,20 +191,23 @@ class MySql(Session):
 
 
 def _expression(column: Column, source: SourceColumn) -> str:
-    if source.type == "float":
-        return f"{source.sql} + 0e0"  # A FLOAT is sent with six digits only.
-    if column.data_type == "bytes":
+    if source.type == "float":  # as text it would have six digits only
         return source.sql
-    if source.type == "bit":
-        return f"{source.sql} + 0"
-    return f"ST_AsText({source.sql})" if source.type.endswith(_SHAPES) else source.sql
+    if column.data_type != "bytes" and source.type == "bit":
+        return f"CONCAT({source.sql} + 0)"
+    if column.data_type != "bytes" and source.type.endswith(_SHAPES):
+        return f"ST_AsText({source.sql})"
+    is_read_as_sent = column.data_type in _BINARY_AS.get(source.type, (column.data_type,))
+    return source.sql if is_read_as_sent else f"CONCAT({source.sql})"
 
 
 def _decode(values: pa.Array, column: Column, source: SourceColumn) -> pa.Array:
-    if column.data_type == "bytes":
-        return values
     if source.type == "float":
         # The shortest text that names this float, as the user wrote it: 0.1, not 0.10000000149.
-        return values.cast(pa.float64()).cast(pa.float32()).cast(pa.string())
+        return values.cast(pa.string())
+    if values.type == pa.timestamp("us") and source.type == column.data_type == "timestamp":
+        return values.view(pa.timestamp("us", "UTC"))
+    if values.type != pa.binary() or column.data_type == "bytes":
+        return values
     is_ascii = source.kind in ("integer", "number", "calendar", "instant")
     return values.view(pa.string()) if is_ascii else as_text(values)

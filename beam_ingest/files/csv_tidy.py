@@ -25,13 +25,12 @@ _FAILED_COLUMN = re.compile(r"In CSV column #(\d+):")
 
 def _holds_hex(data: Bytes) -> bool:
     """Whether a cell may start with 0x, which Arrow would read as an integer and wrap round."""
-    for prefix in (prefix for prefix in (b"0x", b"0X") if prefix[1] in data):
-        for shift in (0, 1):
-            pairs = np.frombuffer(data, "<u2", (len(data) - shift) // 2, shift)
-            if (is_prefix := pairs == int.from_bytes(prefix, "little")).any():
-                zeros = shift + 2 * np.flatnonzero(is_prefix)
-                if zeros[0] == 0 or not as_array(data)[zeros - 1].tobytes().isalnum():
-                    return True
+    array = as_array(data)
+    for letter in (letter for letter in b"xX" if letter in data):
+        before = np.flatnonzero(array[1:] == letter)
+        zeros = before[array[before] == ord("0")]
+        if len(zeros) and (zeros[0] == 0 or not array[zeros - 1].tobytes().isalnum()):
+            return True
     return False
 
 

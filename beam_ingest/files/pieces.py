@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from types import ModuleType
 from typing import BinaryIO, NamedTuple, cast
 
@@ -13,7 +13,6 @@ from beam_ingest.files.formats import format_of, reader_of
 from beam_ingest.files.lines import Chunk
 from beam_ingest.piece import Piece
 from beam_ingest.plan import File
-from beam_ingest.prefetch import one_ahead
 from beam_ingest.spec import TableSpec
 from beam_ingest.storage import Stored
 from beam_ingest.tally import Tally
@@ -38,11 +37,6 @@ def read_whole(content: Content, table: TableSpec) -> Iterator[Batch | str]:
         yield stream.digest()
 
 
-def _read_unsplit(content: Content, table: TableSpec) -> Iterator[Batch | str]:
-    # A file that is split keeps the cores busy without this, and loses by it.
-    return one_ahead(read_whole(content, table))
-
-
 def _read_spans(content: Content, parse: Parser, start: int, spans: list[_Span]) -> Iterator[Batch]:
     with content.open() as stream:
         stream.seek(start)
@@ -62,9 +56,8 @@ def _split_text(
     sizes = [span.size for span in spans]
     starts = list(accumulate(sizes, initial=size - sum(sizes)))
     shards = 2 * -(-size // (2 * limits.SHARD_BYTES))  # an even number shares out evenly
-    step = max(1, -(-len(spans) // shards))
-    for i in range(0, len(spans), step):
-        yield partial(_read_spans, content, scanned[i][0], starts[i], spans[i : i + step])
+    for i, end in pairwise(sorted({len(spans) * n // shards for n in range(shards + 1)})):
+        yield partial(_read_spans, content, scanned[i][0], starts[i], spans[i:end])
 
 
 def cut_file(file: File, table: TableSpec) -> list[Piece]:
@@ -75,12 +68,12 @@ def cut_file(file: File, table: TableSpec) -> list[Piece]:
     can_split = not content.is_gzipped and (is_text or hasattr(reader, "split"))
     if not can_split or file.size <= limits.SHARD_BYTES // 2:
         size = file.size * (_GZIP_RATIO if content.is_gzipped else 1)
-        return [Piece(file.name, partial(_read_unsplit, content, table), size)]
+        return [Piece(file.name, partial(read_whole, content, table), size)]
     with content.open() as opened:
         stream = Digesting(opened)
         if is_text:
             parts = _split_text(reader, cast(BinaryIO, stream), content, table)
         else:
             parts = reader.split(content, table)
-        pieces = [Piece(file.name, read, size=None) for read in parts]
+        pieces = [Piece(file.name, read, size=None, is_part=True) for read in parts]
         return [Piece(file.name, known=Tally(digest=stream.digest())), *pieces]

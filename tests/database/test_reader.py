@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -57,7 +58,20 @@ VALUES = {
         ("decimal(38,18)", "1.000000000000000001", "numeric", REJECTED),
         ("decimal(65,30)", "-1.5", "numeric", Decimal("-1.5")),
         ("decimal(9,3)", "1.234", "numeric", Decimal("1.234")),
+        ("decimal(9,3)", "-0.001", "numeric", Decimal("-0.001")),
+        ("decimal(9,3) zerofill", "1.5", "numeric", Decimal("1.5")),
+        ("decimal(9,3)", "1.5", "string", "1.500"),
+        ("decimal(9,0)", "-15", "numeric", Decimal(-15)),
+        ("decimal(40,2)", "1e30", "numeric", REJECTED),
         ("int(5) zerofill", "42", "int64", 42),
+        ("int(5) zerofill", "42", "string", "00042"),
+        ("year", "2024", "int64", 2024),
+        ("date", "'2024-02-29'", "string", "2024-02-29"),
+        ("date", "'2024-02-29'", "datetime", datetime(2024, 2, 29)),
+        ("date", "'0000-01-01'", "date", REJECTED),
+        ("datetime", "'2024-02-29'", "date", date(2024, 2, 29)),
+        ("time(3)", "'01:02:03.004'", "string", "01:02:03.004"),
+        ("double", "1e-3", "numeric", Decimal("0.001")),
         ("tinyint(1)", "5", "int64", 5),
         ("tinyint(1)", "5", "bool", REJECTED),
         ("bit(1)", "1", "bool", True),
@@ -121,6 +135,7 @@ def test_a_value_is_exact_or_rejected(db, stored, literal, declared, expected):
     db.execute(f"create table t (v {stored}); insert into t values (null), ({literal})")
     loaded = load(declare({"v": declared}), db.url)
     assert loaded == [(None,), expected if expected is REJECTED else (expected,)]
+    assert load(declare({"v": declared}, where="v is null"), db.url) == [(None,)]
 
 
 def test_floats_survive(db):
@@ -129,6 +144,62 @@ def test_floats_survive(db):
     db.execute("create table t (v double precision)")
     db.execute("insert into t values (%s)", rows := [(number,) for number in floats])
     assert load(declare({"v": "float64"}), db.url) == rows
+
+
+@only("mariadb")
+def test_numbers_and_dates_read_as_the_driver_reads_them(db, monkeypatch):
+    monkeypatch.setattr(mysql_rows, "BATCH_BYTES", 1000)
+    draw, columns = random.Random(3), []
+
+    def between(least, most):
+        near_zero = max(least, min(most, draw.randint(-9, 9)))
+        return draw.choice([least, most, near_zero, draw.randint(least, most)])
+
+    def moment(unit):
+        step = draw.choice([timedelta(days=1), timedelta(seconds=1), unit])
+        return datetime.min + step * between(0, (datetime.max - datetime.min) // step)
+
+    for kind, bits in {"tiny": 8, "small": 16, "medium": 24, "": 32, "big": 64}.items():
+        half = 2 ** (bits - 1)
+        columns.append((f"{kind}int", "int64", partial(between, -half, half - 1)))
+        columns.append(
+            (f"{kind}int unsigned", "int64", partial(between, 0, min(2 * half, 2**63) - 1))
+        )
+    for digits, scale in [(2, 1), (9, 9), (16, 3), (17, 1), (18, 9), (20, 2)]:
+
+        def number(most=10**digits - 1, scale=scale):
+            return Decimal(between(-most, most)).scaleb(-scale)
+
+        columns.append((f"decimal({digits},{scale})", "numeric", number))
+    columns += [
+        ("date", "date", lambda: moment(timedelta(days=1)).date()),
+        ("datetime", "datetime", partial(moment, timedelta(seconds=1))),
+        ("datetime(6)", "datetime", partial(moment, timedelta(microseconds=1))),
+    ]
+    rows = [[None if draw.random() < 0.1 else make() for *_, make in columns] for _ in range(500)]
+    db.execute(f"create table t ({', '.join(f'c{n} {c[0]}' for n, c in enumerate(columns))})")
+    db.execute(f"insert into t values ({', '.join(['%s'] * len(columns))})", rows)
+    table = declare({f"c{n}": declared for n, (_, declared, _) in enumerate(columns)})
+    assert load(table, db.url) == db.execute("select * from t") == list(map(tuple, rows))
+
+
+@only("mariadb")
+@pytest.mark.parametrize("kind", ["date", "datetime"])
+def test_a_day_that_does_not_exist_is_rejected_alone(db, kind):
+    db.execute(
+        f"set sql_mode = 'allow_invalid_dates'; create table t (at {kind});"
+        "insert into t values ('2023-02-29'), (null), ('0987-01-02')"
+    )
+    real = date(987, 1, 2) if kind == "date" else datetime(987, 1, 2)
+    assert load(declare({"at": kind}), db.url) == [(None,), (real,), REJECTED]
+
+
+@only("mariadb")
+def test_a_placeholder_in_where_is_explained(db):
+    db.execute("create table t (v text); insert into t values ('?')")
+    assert typed(declare({"v": "string"}), db.url, "v = '?'") == [("?",)]
+    with pytest.raises(DataError, match="outside quotes"):
+        typed(declare({"v": "string"}), db.url, "v = ?")
 
 
 def test_values_of_every_length_survive_batch_edges(db, monkeypatch):

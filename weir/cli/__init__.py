@@ -182,7 +182,7 @@ def deploy(
 def start() -> None:
     """The program's entry point. Searching the libraries' objects for cycles is a fifth of a
     short run, so it is done rarely, and not at exit."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     try:
         main()
     finally:
