@@ -16,7 +16,7 @@ from beam_ingest.errors import DataError, UsageError
 from beam_ingest.parquet_sink import ParquetSink
 from beam_ingest.piece import Piece
 from beam_ingest.plan import Plan
-from beam_ingest.prefetch import one_ahead
+from beam_ingest.prefetch import ahead
 from beam_ingest.schema import STAGED_REJECTS, staged_rows
 from beam_ingest.spec import TableSpec
 from beam_ingest.tally import Tally
@@ -72,7 +72,7 @@ def _extract_piece(
     try:
         batches = piece.read() if piece.read else iter(())
         # Parts keep the cores busy as it is, and lose by a second thread.
-        for batch in batches if piece.is_part else one_ahead(batches):
+        for batch in batches if piece.is_part else ahead(batches):
             if isinstance(batch, str):
                 digest = None if piece.page else batch
                 continue
@@ -123,11 +123,11 @@ def _extract_piece(
 def extract_shard(plan: Plan, pieces: Sequence[Piece]) -> ShardResult:
     # A new name for each attempt, as Beam may run a shard twice and keep either result.
     attempt = uuid4().hex
-    rows_path = storage.join(plan.folder, f"rows-{attempt}.parquet")
-    rejects_path = storage.join(plan.folder, f"rejects-{attempt}.parquet")
+    rows_stem = storage.join(plan.folder, f"rows-{attempt}")
+    rejects_stem = storage.join(plan.folder, f"rejects-{attempt}")
     with (
-        ParquetSink(rows_path, staged_rows(plan.table)) as row_sink,
-        ParquetSink(rejects_path, STAGED_REJECTS) as reject_sink,
+        ParquetSink(rows_stem, staged_rows(plan.table)) as row_sink,
+        ParquetSink(rejects_stem, STAGED_REJECTS) as reject_sink,
     ):
         counts = [_extract_piece(piece, plan.table, row_sink, reject_sink) for piece in pieces]
         return ShardResult(row_sink.finish(), reject_sink.finish(), counts)

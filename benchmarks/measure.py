@@ -25,6 +25,7 @@ class Cost(NamedTuple):
 
 
 def timed(command: Sequence[str | Path], folder: Path, **env: str) -> Cost:
+    os.sync()  # or this run would pay for writing out the last one's files
     with tempfile.NamedTemporaryFile("r") as usage:
         # Through a small process: a direct child would inherit this one's peak memory.
         wrapped = [sys.executable, "-S", __file__, usage.name, *command]

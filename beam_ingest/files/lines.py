@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from beam_ingest import limits
 from beam_ingest.errors import DataError
-from beam_ingest.prefetch import one_ahead
+from beam_ingest.prefetch import ahead
 
 Positions = NDArray[np.int64]
 Bytes = bytes | bytearray
@@ -62,7 +62,7 @@ def _blocks(stream: BinaryIO) -> Iterator[bytearray]:
 def chunks(stream: BinaryIO, record_end: Callable[[Bytes], int], start: Chunk) -> Iterator[Chunk]:
     """`start` is what has been read already; `record_end` finds where whole records stop."""
     pending, line = start
-    for data in one_ahead(_blocks(stream)):
+    for data in ahead(_blocks(stream)):
         data[:_HEADROOM] = pending
         end = record_end(data) if len(data) >= limits.CHUNK_BYTES else 0
         pending = data[end:]
