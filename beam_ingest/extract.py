@@ -1,7 +1,7 @@
 """Reads one shard: pieces to Arrow batches, to typed rows and rejects, to Parquet."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -14,7 +14,7 @@ from beam_ingest.convert.rows import type_batch
 from beam_ingest.cursors import to_text, to_value
 from beam_ingest.errors import DataError, UsageError
 from beam_ingest.parquet_sink import ParquetSink
-from beam_ingest.piece import Piece
+from beam_ingest.piece import Ending, Piece
 from beam_ingest.plan import Plan
 from beam_ingest.prefetch import ahead
 from beam_ingest.schema import STAGED_REJECTS, staged_rows
@@ -29,9 +29,12 @@ _UNDECLARED_KEPT = 100
 
 class Counted(NamedTuple):
     delivery: str
-    # Orders a delivery's pieces by where their first reject stands.
+    # Orders a delivery's pieces by where they, or their first rejects, stand.
     place: int
     tally: Tally
+    # What `stitch` needs of a range of text.
+    next_line: int
+    to_end: Callable[[int], Piece] | None
 
 
 class ShardResult(NamedTuple):
@@ -40,7 +43,8 @@ class ShardResult(NamedTuple):
     counts: list[Counted]
 
 
-def _describe(reject: dict[str, object], table: TableSpec) -> str:
+def describe_reject(rejects: pa.Table, table: TableSpec) -> str:
+    [reject] = rejects.slice(0, 1).to_pylist()
     # A table's rows have no line that a user could look up.
     place = (
         f"row ({str(reject['raw'])[:200]})" if table.ingest.database else f"line {reject['line']}"
@@ -62,8 +66,8 @@ def _cursor_bounds(rows: pa.Table, table: TableSpec, clock: str | None) -> tuple
 def _extract_piece(
     piece: Piece, table: TableSpec, row_sink: ParquetSink, reject_sink: ParquetSink
 ) -> Counted:
-    read = rejected = zero_dates = place = 0
-    first_reject, digest, error = None, piece.known.digest, piece.known.error
+    read = rejected = zero_dates = first_bad_line = 0
+    first_reject, ending, error = None, None, piece.known.error
     present: set[str] = set()
     undeclared: dict[str, None] = {}
     lows, highs = [], []
@@ -73,8 +77,8 @@ def _extract_piece(
         batches = piece.read() if piece.read else iter(())
         # Parts keep the cores busy as it is, and lose by a second thread.
         for batch in batches if piece.is_part else ahead(batches):
-            if isinstance(batch, str):
-                digest = None if piece.page else batch
+            if isinstance(batch, Ending):
+                ending = batch
                 continue
             rows, rejects = type_batch(batch, table)
             if piece.line_offset and table.ingest.mode == "merge":
@@ -84,9 +88,8 @@ def _extract_piece(
             row_sink.add(rows.append_column("_file", name))
             if len(rejects) and rejected < most_kept:
                 if first_reject is None:
-                    first = rejects.slice(0, 1).to_pylist()[0]
-                    first_reject = prefix + _describe(first, table)
-                    place = piece.line_offset + first["line"]
+                    first_reject = prefix + describe_reject(rejects, table)
+                    first_bad_line = rejects["line"][0].as_py()
                 kept = rejects.slice(0, int(min(len(rejects), most_kept - rejected)))
                 names = [
                     pa.repeat(x, len(kept)) for x in (piece.page or piece.delivery, piece.delivery)
@@ -110,14 +113,15 @@ def _extract_piece(
         zero_dates=zero_dates,
         error=error,
         first_reject=first_reject,
-        digest=digest,
+        digest=ending.digest if ending and not piece.page else None,
         present=tuple(present),
         undeclared=tuple(undeclared),
         least_cursor=to_text(min(lows, default=None)),
         watermark=to_text(max(highs, default=None)),
         clock=piece.known.clock,
     )
-    return Counted(piece.delivery, place, tally)
+    place, next_line = piece.line_offset + first_bad_line, ending.next_line if ending else 1
+    return Counted(piece.delivery, place, tally, next_line, piece.to_end)
 
 
 def extract_shard(plan: Plan, pieces: Sequence[Piece]) -> ShardResult:

@@ -6,6 +6,8 @@ MIB = 1 << 20
 CHUNK_BYTES = 4 * MIB
 # A worker takes about this much input at a time, and writes one Parquet file for it.
 SHARD_BYTES = 64 * MIB
+# The digests in the ledger depend on this one.
+DIGEST_BLOCK_BYTES = 1 * MIB
 ROW_GROUP_BYTES = 32 * MIB
 BATCH_ROWS = 20_000
 BATCH_CELLS = 400_000

@@ -18,8 +18,11 @@ def _pack(sized: Iterable[tuple[Item, int | None]]) -> Iterator[list[Item]]:
     group: list[Item] = []
     filled = 0
     for item, size in sized:
+        if size is None:
+            yield [item]
+            continue
         group.append(item)
-        filled += limits.SHARD_BYTES if size is None else size + _FILE_OVERHEAD
+        filled += size + _FILE_OVERHEAD
         if filled >= limits.SHARD_BYTES // 2:
             yield group
             group, filled = [], 0

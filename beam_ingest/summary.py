@@ -8,8 +8,10 @@ from beam_ingest import storage
 from beam_ingest.cursors import to_value
 from beam_ingest.errors import DataError
 from beam_ingest.extract import ShardResult
+from beam_ingest.files.digest import add_digests
 from beam_ingest.files.names import require_columns
 from beam_ingest.plan import Delivery, Plan, Window
+from beam_ingest.stitch import stitch
 from beam_ingest.tally import Extract, Tally
 
 
@@ -28,6 +30,7 @@ def _add(tallies: Sequence[Tally], plan: Plan) -> Tally:
     undeclared = tuple(dict.fromkeys(name for tally in tallies for name in tally.undeclared))
     present = {name for tally in tallies for name in tally.present}
     error, floor = next(iter(given("error")), None), None
+    is_read = error is None
     try:
         # A JSON key may be absent from any one record, but not from all of them.
         if error is None and rows_read and (undeclared or rows_read > rows_rejected):
@@ -44,7 +47,7 @@ def _add(tallies: Sequence[Tally], plan: Plan) -> Tally:
         zero_dates=sum(tally.zero_dates for tally in tallies),
         error=error,
         first_reject=next(iter(given("first_reject")), None),
-        digest=next(iter(given("digest")), None),
+        digest=add_digests(digests) if (digests := given("digest")) and is_read else None,
         undeclared=undeclared,
         least_cursor=min(given("least_cursor"), key=by_value, default=None),
         watermark=max(given("watermark"), key=by_value, default=None),
@@ -54,7 +57,7 @@ def _add(tallies: Sequence[Tally], plan: Plan) -> Tally:
 
 
 def save_summary(plan: Plan, results: Iterable[ShardResult]) -> None:
-    results = list(results)
+    results = list(stitch(plan, results))
     tallies = defaultdict(list)
     for count in sorted((c for result in results for c in result.counts), key=lambda c: c.place):
         tallies[count.delivery].append(count.tally)

@@ -45,6 +45,7 @@ def pytest_runtest_makereport():
 def tiny_shards(monkeypatch):
     """Makes a file of a few hundred bytes large enough to be split."""
     monkeypatch.setattr("beam_ingest.limits.CHUNK_BYTES", 64)
+    monkeypatch.setattr("beam_ingest.limits.DIGEST_BLOCK_BYTES", 16)
     monkeypatch.setattr("beam_ingest.limits.SHARD_BYTES", 256)
     monkeypatch.setattr("beam_ingest.files.csv_reader.HEAD_BYTES", 32)
 

@@ -36,3 +36,17 @@ def test_the_command_starts_without_the_heavy_libraries():
     code = "import sys, weir.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"airflow", "apache_beam", "dbt", "duckdb", "pyarrow", "pydantic"}.isdisjoint(loaded)
+
+
+@pytest.mark.slow
+def test_an_ingest_leaves_the_optional_libraries_out_and_importable(project):
+    project.declare({"id": "int64"})
+    project.deliver("orders.csv", "id\n1")
+    code = """if True:
+        import sys, weir.cli
+        assert not weir.cli.app(["ingest"], standalone_mode=False)
+        print(*sys.modules)
+        import pandas, google.cloud.dataflow"""
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=project.root, text=True)
+    loaded = set(output.splitlines()[-1].split())
+    assert loaded & {"apache_beam", "pandas", "google.cloud.bigquery", "boto3"} == {"apache_beam"}

@@ -24,6 +24,9 @@ class Layout:
     delimiter: str
     header: Header
     spelling: Spelling
+    # The offset and the line at which the records begin.
+    start: int
+    first_line: int
 
 
 def _rows(lines: list[bytes], delimiters: str) -> Iterator[tuple[tuple[int, str], list[str]]]:
@@ -42,11 +45,12 @@ def _rows(lines: list[bytes], delimiters: str) -> Iterator[tuple[tuple[int, str]
             yield (start + reader.line_num, delimiter), cells
 
 
-def read_layout(head: bytes, table: TableSpec, preferred: str) -> tuple[Layout, Chunk] | None:
-    """The layout and what follows the header in `head`; None for a file with nothing in it."""
+def read_layout(head: bytes, table: TableSpec, preferred: str) -> Layout | None:
+    """None for a file with nothing in it."""
     options = table.ingest.csv
     delimiters = options.delimiter or preferred + _DELIMITERS.replace(preferred, "")
-    head = head.removeprefix(BOM_UTF8)
+    mark = len(BOM_UTF8) if head.startswith(BOM_UTF8) else 0
+    head = head[mark:]
     if b"\0" in head[:4]:
         raise DataError(f"is not text in the encoding {options.encoding}. {ENCODING_ADVICE}")
     lines = head.splitlines(keepends=True)
@@ -66,5 +70,4 @@ def read_layout(head: bytes, table: TableSpec, preferred: str) -> tuple[Layout, 
         fitting = (delimiter for (_, delimiter), cells in rows if len(cells) == header.width > 1)
         delimiter = next(fitting, delimiters[0])
     spelling = Spelling(options.decimal, infers_decimal=True, doubts_point=delimiter == ";")
-    rest = head[sum(map(len, lines[:skipped])) :]
-    return Layout(delimiter, header, spelling), Chunk(rest, skipped + 1)
+    return Layout(delimiter, header, spelling, mark + sum(map(len, lines[:skipped])), skipped + 1)

@@ -1,6 +1,7 @@
 """Finds the quoted stretches of delimited text, inside which separators do not count."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from beam_ingest.files.lines import CR, LF, Bytes, Positions, as_array, last_lin
 
 QUOTE = ord('"')
 _NONE = np.empty(0, np.int64)
+_LINE_WITH_QUOTE = re.compile(rb'"[^"\r\n]*+(?:\r?\n|\r(?=[^\n]))')
+_MOST_GUESSES = 50
 
 
 class Quotes(NamedTuple):
@@ -63,3 +66,12 @@ def last_record_end(data: Bytes, delimiter: str) -> int:
     while end and not len(quotes.outside(np.array([end - 1]))):
         end = last_line_end(data, int(quotes.opens[np.searchsorted(quotes.opens, end - 1) - 1]))
     return end
+
+
+def likely_record_start(data: bytes, delimiter: str) -> int:
+    """The first line from which the quotes pair up. Inside a quoted cell they seldom do."""
+    later_lines = (found.end() for found in _LINE_WITH_QUOTE.finditer(data))
+    for start in (0, *islice(later_lines, _MOST_GUESSES)):
+        if find_quotes(data[start:], delimiter, is_partial=True).is_regular:
+            return start
+    return 0

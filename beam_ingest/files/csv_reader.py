@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -11,13 +12,14 @@ from beam_ingest.batch import Batch, Locate
 from beam_ingest.convert.numbers import NUMBER_TYPES
 from beam_ingest.convert.spelling import settle
 from beam_ingest.errors import DataError
-from beam_ingest.files.content import Content, Parser
+from beam_ingest.files.content import Content
 from beam_ingest.files.csv_cells import cut_cells, locate_tidy
 from beam_ingest.files.csv_layout import HEAD_BYTES, Layout, read_layout
-from beam_ingest.files.csv_quotes import last_record_end
+from beam_ingest.files.csv_quotes import last_record_end, likely_record_start
 from beam_ingest.files.csv_tidy import parse_tidy
 from beam_ingest.files.lines import Chunk, chunks
 from beam_ingest.files.nulls import with_nulls
+from beam_ingest.files.text_ranges import Text
 from beam_ingest.spec import CALENDAR_TYPES, TableSpec
 
 
@@ -39,9 +41,9 @@ def _open(
     if (encoding := table.ingest.csv.encoding) != "utf-8":
         stream = pa.transcoding_input_stream(pa.PythonFile(stream, "r"), encoding, "utf-8")
     head = stream.read(HEAD_BYTES)
-    if (found := read_layout(head, table, "\t" if content.format == "tsv" else ",")) is None:
+    if (layout := read_layout(head, table, "\t" if content.format == "tsv" else ",")) is None:
         return None
-    layout, start = found
+    start = Chunk(head[layout.start :], layout.first_line)
     return layout, chunks(stream, partial(last_record_end, delimiter=layout.delimiter), start)
 
 
@@ -60,17 +62,33 @@ def _survey(layout: Layout, content: Content, table: TableSpec) -> Layout:
     return layout
 
 
-def scan(stream: BinaryIO, content: Content, table: TableSpec) -> Iterator[tuple[Parser, Chunk]]:
+def describe(content: Content, table: TableSpec) -> Text | None:
+    if table.ingest.csv.encoding != "utf-8":
+        return None
+    with content.open() as stream:
+        if (opened := _open(stream, content, table)) is None:
+            return None
+    layout = _survey(opened[0], content, table)
+    return Text(
+        partial(_parse, layout, table, set()),
+        partial(last_record_end, delimiter=layout.delimiter),
+        layout.start,
+        layout.first_line,
+        partial(likely_record_start, delimiter=layout.delimiter),
+    )
+
+
+def read(stream: BinaryIO, content: Content, table: TableSpec) -> Iterator[Batch]:
     try:
         if (opened := _open(stream, content, table)) is None:
             return
-        layout, pieces = opened
-        first, second = next(pieces, None), next(pieces, None)
-        if second:
+        layout, rest = opened
+        first = list(islice(rest, 2))
+        if len(first) > 1:
             layout = _survey(layout, content, table)
-        parser = partial(_parse, layout, table, set())
-        yield from ((parser, chunk) for chunk in (first, second) if chunk)
-        yield from ((parser, chunk) for chunk in pieces)
+        unparsed: set[int] = set()
+        for chunk in chain(first, rest):
+            yield from _parse(layout, table, unparsed, chunk)
     except UnicodeError as error:
         raise DataError(
             f"is not in the declared encoding, {table.ingest.csv.encoding}: {error}"

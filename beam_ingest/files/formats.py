@@ -1,8 +1,8 @@
 """Which module reads which file format.
 
-A module offers `read(stream, content, table)`, which yields batches, or, for text that can be
-split among workers, `scan(stream, content, table)`, which yields a parser with each chunk. Beside
-`read`, `split(content, table)` may yield a function for each part that can be read apart.
+A module offers `read(stream, content, table)`, which yields batches. So that workers can share a
+large file, it may add `split(content, table)`, which yields a function for each part, or, for
+text, `describe(content, table)`, which returns a `Text`.
 """
 
 from importlib import import_module

@@ -63,8 +63,7 @@ def read(stream: BinaryIO, content: Content, table: TableSpec) -> Iterator[Batch
     except (msgspec.DecodeError, RecursionError) as error:
         if "trailing characters" in str(error) and not path and data.lstrip()[:1] == b"{":
             # Many tools, BigQuery among them, name their JSON Lines files .json.
-            for parse, chunk in jsonl_reader.scan(io.BytesIO(data), content, table):
-                yield from parse(chunk)
+            yield from jsonl_reader.read(io.BytesIO(data), content, table)
             return
         offset = re.search(r"\(byte (\d+)\)", str(error))
         line = 1 + count_lines(data[: int(offset[1])] if offset else data)

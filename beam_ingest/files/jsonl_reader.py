@@ -8,10 +8,11 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from beam_ingest.batch import Batch, Spelling
-from beam_ingest.files.content import Content, Parser
+from beam_ingest.files.content import Content
 from beam_ingest.files.json_records import json_batch, raw_text
 from beam_ingest.files.jsonl_tidy import parse_tidy
 from beam_ingest.files.lines import Chunk, chunks, decode, last_line_end
+from beam_ingest.files.text_ranges import Text
 from beam_ingest.spec import TableSpec
 
 ENCODING_ADVICE = "JSON has to be saved as UTF-8."
@@ -38,7 +39,13 @@ def _parse(table: TableSpec, chunk: Chunk) -> Iterator[Batch]:
         yield json_batch(records()[1], table, chunk.first_line, locate, reply={})
 
 
-def scan(stream: BinaryIO, content: Content, table: TableSpec) -> Iterator[tuple[Parser, Chunk]]:
+def describe(content: Content, table: TableSpec) -> Text:
+    with content.open() as stream:
+        start = len(BOM_UTF8) if stream.read(len(BOM_UTF8)) == BOM_UTF8 else 0
+    return Text(partial(_parse, table), last_line_end, start, first_line=1)
+
+
+def read(stream: BinaryIO, content: Content, table: TableSpec) -> Iterator[Batch]:
     start = Chunk(stream.read(len(BOM_UTF8)).removeprefix(BOM_UTF8), 1)
-    parser = partial(_parse, table)
-    return ((parser, chunk) for chunk in chunks(stream, last_line_end, start))
+    for chunk in chunks(stream, last_line_end, start):
+        yield from _parse(table, chunk)

@@ -2,6 +2,8 @@ import csv
 import gzip
 import io
 import json
+from datetime import date
+from decimal import Decimal
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -52,6 +54,22 @@ def test_rejects_carry_the_true_line_and_the_raw_text(tmp_path):
         (9, None, "4"),
     ]
     assert found.rejects[1]["reason"] == "has 4 cells instead of 3"
+
+
+def test_one_column_settles_the_commas_of_another(tmp_path):
+    found = read(tmp_path, 'a,b\n1.5,"1,234"\n', {"a": "float64", "b": "int64"})
+    assert found.rows == [(1.5, 1234)]
+
+
+@pytest.mark.parametrize("bad_columns", [1, 2, 3, 4])
+def test_bad_values_in_any_number_of_columns_reject_only_their_rows(tmp_path, bad_columns):
+    columns = {"a": "int64", "b": "float64", "c": "date", "d": "numeric"}
+    good = ["1", "2.5", "2024-03-04", "0.1"]
+    bad = [",".join([*good[:n], "?", *good[n + 1 :]]) for n in range(bad_columns)]
+    found = read(tmp_path, "\n\n".join(["a,b,c,d", *bad, ",".join(good)]), columns)
+    assert found.rows == [(1, 2.5, date(2024, 3, 4), Decimal("0.1"))]
+    told = [(reject["line"], reject["column_name"], reject["raw"]) for reject in found.rejects]
+    assert told == [(3 + 2 * n, "abcd"[n], raw) for n, raw in enumerate(bad)]
 
 
 def test_an_unclosed_quote_swallows_no_other_row(tmp_path):
