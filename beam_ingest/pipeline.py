@@ -64,6 +64,7 @@ def run_locally(plan_paths: Sequence[str]) -> None:
     options = PipelineOptions(
         [],
         runner="FnApiRunner",  # DirectRunner would try to download Prism
+        pipeline_type_check=False,
         direct_running_mode="in_memory",
         direct_num_workers=min(os.cpu_count() or 1, _MOST_LOCAL_WORKERS),
     )

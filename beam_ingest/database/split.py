@@ -15,14 +15,8 @@ def ranges(
     session: Session, relation: str, condition: str, column: SourceColumn, most: int
 ) -> list[str]:
     """Conditions that together hold exactly once for each row that meets `condition`."""
-    rest = f"FROM {relation} WHERE {condition}"
-    rows = _count(session, f"FROM (SELECT 1 AS one {rest} LIMIT {most * MIN_RANGE_ROWS}) AS head")
-    parts = rows // MIN_RANGE_ROWS
-    if parts < 2:
-        return [condition]
-    is_whole_table = condition == "TRUE"
-    bounds = is_whole_table and _even_bounds(session, relation, column, parts)
-    bounds = bounds or _quantiles(session, rest, column, parts)
+    bounds = condition == "TRUE" and _even_bounds(session, relation, column, most)
+    bounds = bounds or _quantiles(session, f"FROM {relation} WHERE {condition}", column, most)
     if not bounds:
         return [condition]
     key = column.sql
@@ -35,11 +29,7 @@ def ranges(
     return [f"{condition} AND {piece}" for piece in pieces]
 
 
-def _count(session: Session, rest: str) -> int:
-    return int(session.rows(f"SELECT count(*) {rest}")[0][0])
-
-
-def _even_bounds(session: Session, relation: str, column: SourceColumn, parts: int) -> list[str]:
+def _even_bounds(session: Session, relation: str, column: SourceColumn, most: int) -> list[str]:
     """Equal steps through a primary key with few gaps, which take no scan to find."""
     if not (column.is_primary and column.kind == "integer"):
         return []
@@ -49,19 +39,21 @@ def _even_bounds(session: Session, relation: str, column: SourceColumn, parts: i
         return []
     if not 0.5 < session.estimate_rows(relation) / (high - low + 1) < 1.5:
         return []
+    parts = min(most, (high - low + 1) // MIN_RANGE_ROWS)
     return [str(low + (high - low + 1) * part // parts) for part in range(1, parts)]
 
 
-def _quantiles(session: Session, rest: str, column: SourceColumn, parts: int) -> list[str]:
+def _quantiles(session: Session, rest: str, column: SourceColumn, most: int) -> list[str]:
     """Rising values with equal numbers of rows between them, however skewed the column is."""
     key = column.sql
-    step = _count(session, f"{rest} AND {key} IS NOT NULL") // parts
+    rows = int(session.rows(f"SELECT count(*) {rest} AND {key} IS NOT NULL")[0][0])
+    parts = min(most, rows // MIN_RANGE_ROWS)
     bounds: list[str] = []
     while len(bounds) < parts - 1:
         above = f"> {bounds[-1]}" if bounds else "IS NOT NULL"
         found = session.rows(
             f"SELECT {session.literal(column)} FROM (SELECT {key} {rest} AND {key} {above} "
-            f"ORDER BY {key} LIMIT 1 OFFSET {step}) AS bound"
+            f"ORDER BY {key} LIMIT 1 OFFSET {rows // parts}) AS bound"
         )
         if not found or not _PLAIN_LITERAL.fullmatch(found[0][0]):
             break

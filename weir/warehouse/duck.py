@@ -17,6 +17,14 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _MB_PER_THREAD = 200
+_WHILE_LOADING = {
+    # Kept in order, an insert leaves short row groups, which closing the file then rewrites.
+    "preserve_insertion_order": "false",
+    # Each row group is compressed while it is still in the processor's cache.
+    "write_buffer_row_group_count": "1",
+    # Trying it on every column takes time, and bit packing stores runs nearly as well.
+    "disabled_compression_methods": "'rle'",
+}
 _TYPES = {
     "VARCHAR": "string",
     "BIGINT": "int64",
@@ -94,8 +102,8 @@ class DuckWarehouse:
         # DuckDB would take most of the machine's memory. Under a limit it spills to disk instead,
         # and only very wide rows need the second try.
         [(threads,)] = self._connection.execute("select current_setting('threads')").fetchall()
-        # Kept in order, an insert leaves short row groups, which closing the file then rewrites.
-        self._connection.execute("set preserve_insertion_order = false")
+        for name, value in _WHILE_LOADING.items():
+            self._connection.execute(f"set {name} = {value}")
         for setting in (f"set memory_limit = '{threads * _MB_PER_THREAD}MB'", "reset memory_limit"):
             self._connection.execute(setting)
             try:
@@ -106,7 +114,8 @@ class DuckWarehouse:
             except WarehouseError as error:
                 if "memory_limit" not in str(error) or setting.startswith("reset"):
                     raise
-        self._connection.execute("reset memory_limit; reset preserve_insertion_order")
+        for name in ("memory_limit", *_WHILE_LOADING):
+            self._connection.execute(f"reset {name}")
 
     def _describe(self, relation: Relation) -> list[tuple[str, str, str | None]]:
         with self._explained():
