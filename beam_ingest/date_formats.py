@@ -27,7 +27,8 @@ ORDERED = (
     rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}{_THEN_TIME}",
     rf"(?:{_WEEKDAY},? )?{_DAY}{_ORDINAL}\.?[- ]{_MONTH_NAME}[.,]?[- ]{_YEAR}{_THEN_TIME}",
     rf"(?:{_WEEKDAY},? )?{_MONTH_NAME}\.? {_DAY}{_ORDINAL},? {_YEAR}{_THEN_TIME}",
-    rf"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d){_THEN_TIME}",
+    # Eight digits count as a date only from 1900 to 2099.
+    rf"(?P<bare_year>\d{{4}})(?P<month>\d\d)(?P<day>\d\d){_THEN_TIME}",
 )
 
 _DIRECTIVES = {

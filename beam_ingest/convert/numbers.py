@@ -9,7 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_ingest.batch import Spelling
-from beam_ingest.convert.text import Mask, keep, mask, matches, replace, text_bytes, try_cast
+from beam_ingest.convert.shapes import Shapes
+from beam_ingest.convert.text import (
+    Mask,
+    keep,
+    mask,
+    matches,
+    replace,
+    stripped,
+    text_bytes,
+    try_cast,
+)
 from beam_ingest.schema import ARROW_TYPES
 from beam_ingest.spec import DataType
 
@@ -57,11 +67,13 @@ def settle_decimal(
         return spelling, False
     for_point = for_comma = pointed = either = 0
     for data_type, values in columns:
-        text, point, comma = _readings(pc.utf8_trim_whitespace(pc.unique(values)))
+        shapes = Shapes(stripped(pc.unique(values)))
+        text, *readings = _readings(shapes.distinct)
+        flags = (*readings, _holds(text, "."), _holds(text, ","))
+        point, comma, dotted, has_comma = map(shapes.spread, flags)
         for_point += int((point & ~comma).sum())
         for_comma += int((comma & ~point).sum())
-        dotted = _holds(text, ".")
-        either += int((point & comma & (dotted | _holds(text, ","))).sum())
+        either += int((point & comma & (dotted | has_comma)).sum())
         pointed += int((point & comma & dotted).sum()) if data_type != "int64" else 0
     # One slip of 12,5 among prices like 1.659 must not turn them all into thousands.
     decimal = "," if for_comma > for_point and for_comma >= pointed else "." if for_point else None
@@ -88,6 +100,8 @@ def _without_exponent(text: str) -> str | None:
 
 
 def _to_numeric(plain: pa.Array) -> pa.Array:
+    if (numbers := _cast_if_safe(plain, "numeric")) is not None:
+        return numbers
     scientific = pa.array(matches(plain, ".*[eE].*"))
     if scientific.true_count:
         spelt_out = [_without_exponent(text) for text in plain.filter(scientific).to_pylist()]
@@ -97,20 +111,26 @@ def _to_numeric(plain: pa.Array) -> pa.Array:
 
 
 def _to_int64(plain: pa.Array) -> pa.Array:
+    if (numbers := _cast_if_safe(plain, "int64")) is not None:
+        return numbers
     numbers = _to_numeric(plain)
     least, most = (pa.scalar(Decimal(bound), _NUMERIC) for bound in (-(2**63), 2**63 - 1))
     fits = mask(pc.greater_equal(numbers, least)) & mask(pc.less_equal(numbers, most))
     return keep(numbers, fits & mask(pc.equal(pc.trunc(numbers), numbers))).cast(pa.int64())
 
 
-def _to_float64(plain: pa.Array, text: pa.Array) -> pa.Array:
+def _to_float64(plain: pa.Array, shapes: Shapes) -> pa.Array:
     numbers = plain.cast(pa.float64())
-    named = keep(text, matches(text, "(?i)[+-]?(?:inf|infinity|nan)")).cast(pa.float64())
+    names = keep(shapes.distinct, matches(shapes.distinct, "(?i)[+-]?(?:inf|infinity|nan)"))
+    named = shapes.refill(names).cast(pa.float64())
     return pc.coalesce(keep(numbers, mask(pc.is_finite(numbers))), named)
 
 
 def _cast_if_safe(text: pa.Array, data_type: DataType) -> pa.Array | None:
     """Arrow's own cast, on values where it cannot go wrong unseen."""
+    # It reads 0xFFFFFFFFFFFFFFFF as -1, and the decimals 1e-57 and 33.4e30 as other numbers.
+    if data_type != "float64" and text_bytes(text).max(initial=0) > ord("9"):
+        return None
     if data_type == "numeric":
         longest = pc.max(pc.binary_length(text)).as_py() or 0
         if longest > _LONGEST_SAFE_DECIMAL:
@@ -118,27 +138,21 @@ def _cast_if_safe(text: pa.Array, data_type: DataType) -> pa.Array | None:
     numbers = try_cast(text, ARROW_TYPES[data_type])
     if numbers is None:
         return None
-    if data_type == "int64":  # it reads 0xFFFFFFFFFFFFFFFF as -1
-        return None if text_bytes(text).max(initial=0) > ord("9") else numbers
     return None if data_type == "float64" and mask(pc.is_inf(numbers)).any() else numbers
 
 
 def parse_numbers(
     text: pa.Array, data_type: DataType, spelling: Spelling
 ) -> tuple[pa.Array, Mask | None]:
-    if (spelling.reads_point or not _holds(text, ".").any()) and (
+    if (spelling.reads_point or ord(".") not in text_bytes(text)) and (
         numbers := _cast_if_safe(text, data_type)
     ) is not None:
         return numbers, None
-    distinct = text.dictionary_encode()
-    # Most values are simple even where a few are not, and the rest of the way is slow.
-    fraction = r"(?:\.\d{1,9})?" if spelling.reads_point and data_type != "int64" else ""
-    is_simple = matches(distinct.dictionary, rf"-?\d{{1,18}}{fraction}")
-    odd = keep(distinct.dictionary, ~is_simple)
-    plain, ambiguous = _plain(odd, spelling)
+    shapes = Shapes(text)
+    plain, ambiguous = _plain(shapes.distinct, spelling)
+    plain = shapes.refill(plain)
     if data_type == "float64":
-        numbers = _to_float64(plain, odd)
+        numbers = _to_float64(plain, shapes)
     else:
         numbers = _to_int64(plain) if data_type == "int64" else _to_numeric(plain)
-    numbers = pc.coalesce(numbers, keep(distinct.dictionary, is_simple).cast(numbers.type))
-    return numbers.take(distinct.indices), mask(pa.array(ambiguous).take(distinct.indices))
+    return numbers, shapes.spread(ambiguous)

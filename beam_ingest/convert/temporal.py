@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from beam_ingest import date_formats
-from beam_ingest.convert.text import Mask, keep, mask, matches, replace, try_cast
+from beam_ingest.convert.shapes import Shapes
+from beam_ingest.convert.text import Mask, keep, mask, matches, replace, stripped, try_cast
 from beam_ingest.schema import ARROW_TYPES
 from beam_ingest.spec import Column
 
@@ -17,29 +18,22 @@ _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
 
 
-def _parts(text: pa.Array, patterns: tuple[str, ...]) -> tuple[dict[str, pa.Array], Mask]:
+def _parts(shapes: Shapes, patterns: tuple[str, ...]) -> tuple[dict[str, pa.Array], Mask]:
     """Each named part as text, from the first pattern that fits; and which values any fitted."""
-    absent = pa.nulls(len(text), pa.string())
-    parts: dict[str, pa.Array] = defaultdict(lambda: absent)
-    found = np.zeros(len(text), bool)
-    for pattern in patterns:
-        if found.all():
-            break
-        groups = pc.extract_regex(keep(text, ~found), f"(?i)^{pattern}$")
-        found |= mask(groups.is_valid())
-        for field, part in zip(groups.type, groups.flatten(), strict=True):
-            present = keep(part, mask(pc.not_equal(part, "")))
-            parts[field.name] = pc.coalesce(parts[field.name], present)
-    return parts, found
+    parts, found = shapes.extract([f"(?i)^{pattern}$" for pattern in patterns])
+    absent = pa.nulls(len(found), pa.string())
+    return defaultdict(lambda: absent, parts), found
 
 
 def _number(part: pa.Array, default: int = 0) -> Numbers:
+    if part.null_count == len(part):
+        return np.full(len(part), default)
     return np.asarray(part.cast(pa.int64()).fill_null(default))
 
 
 def order_evidence(text: pa.Array) -> tuple[int, int, bool]:
     """How many values must be day first, how many month first, and whether any could be either."""
-    parts, found = _parts(pc.utf8_trim_whitespace(pc.unique(text)), (date_formats.UNORDERED,))
+    parts, found = _parts(Shapes(stripped(text)), (date_formats.UNORDERED,))
     first, other = _number(parts["first"]), _number(parts["other"])
     either = found & (first <= 12) & (other <= 12) & (first != other)
     day_first, month_first = (first > 12) & (other <= 12), (other > 12) & (first <= 12)
@@ -59,11 +53,12 @@ def _days(parts: dict[str, pa.Array], day_first: bool | None) -> tuple[Numbers, 
     month = np.where(unordered, other if day_first else first, month)
     day = np.where(unordered, first if day_first else other, _number(parts["day"], 1))
     short = _number(parts["short_year"], 70)
-    year = _number(parts["year"], -1)
+    year = _number(pc.coalesce(parts["year"], parts["bare_year"]), -1)
     year = np.where(year < 0, short + np.where(short < 69, 2000, 1900), year)
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     start, end = (edge.astype("datetime64[D]").astype(np.int64) for edge in (months, months + 1))
     exists = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
+    exists &= ~mask(parts["bare_year"].is_valid()) | (year // 100 == 19) | (year // 100 == 20)
     return start + day - 1, exists & ~ambiguous, ambiguous
 
 
@@ -71,16 +66,20 @@ def _microseconds(parts: dict[str, pa.Array]) -> tuple[Numbers, Mask]:
     hour, minute, second = (_number(parts[name]) for name in ("hour", "minute", "second"))
     halved = mask(parts["half"].is_valid())
     exists = np.where(halved, (hour >= 1) & (hour <= 12), hour < 24) & (minute < 60) & (second < 60)
-    hour = np.where(halved, hour % 12 + 12 * matches(parts["half"], "(?i)pm"), hour)
+    is_late = mask(pc.equal(pc.ascii_lower(parts["half"]), "pm"))
+    hour = np.where(halved, hour % 12 + 12 * is_late, hour)
     digits = pc.utf8_rpad(pc.utf8_slice_codeunits(parts["fraction"], 0, 6), 6, "0")
     exists &= ~matches(parts["fraction"], r"\d{6}0*[1-9]\d*")
     return ((hour * 60 + minute) * 60 + second) * _SECOND + _number(digits), exists
 
 
 def _offsets(offset: pa.Array) -> tuple[Numbers, Mask]:
+    encoded = offset.dictionary_encode(null_encoding="encode")
+    offset, index = encoded.dictionary, np.asarray(encoded.indices)
     hours, minutes = np.divmod(_number(pc.utf8_rpad(replace(offset, r"\D"), 4, "0")), 100)
     sign = np.where(matches(offset, ".*-.*"), -1, 1)
-    return sign * (hours * 60 + minutes) * 60 * _SECOND, (hours < 24) & (minutes < 60)
+    shifts, exists = sign * (hours * 60 + minutes) * 60 * _SECOND, (hours < 24) & (minutes < 60)
+    return shifts[index], exists[index]
 
 
 def localize(wall_clock: pa.Array, timezone: str | None) -> pa.Array:
@@ -116,7 +115,8 @@ def _from_parts(text: pa.Array, column: Column, day_first: bool | None) -> tuple
         iso = patterns[0].replace("[-/.]", "-")
         is_year_first = column.format.startswith("%Y")
         patterns = (date_formats.format_pattern(column.format), *([] if is_year_first else [iso]))
-    parts, found = _parts(text, patterns)
+    names_digits = any(map(str.isdigit, column.format or ""))
+    parts, found = _parts(Shapes(text, keeps_digits=names_digits), patterns)
     days, day_exists, ambiguous = _days(parts, day_first)
     time, time_exists = _microseconds(parts)
     valid = found & day_exists & time_exists

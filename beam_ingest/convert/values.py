@@ -6,19 +6,19 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_ingest.batch import Spelling
 from beam_ingest.convert.numbers import NUMBER_TYPES, parse_numbers
 from beam_ingest.convert.temporal import localize, parse_temporal
-from beam_ingest.convert.text import Mask, keep, mask, text_bytes, try_cast
+from beam_ingest.convert.text import Mask, keep, mask, stripped, try_cast
 from beam_ingest.schema import ARROW_TYPES
 from beam_ingest.spec import Column, DataType
 
 _BOOLEANS = pa.array(["false", "true", "f", "t", "no", "yes", "n", "y", "0", "1", "off", "on"])
-_MOST_NUMERIC = Decimal("9" * 29 + "." + "9" * 9)
+_NUMERIC_DIGITS = 29
+_MOST_NUMERIC = Decimal("9" * _NUMERIC_DIGITS + "." + "9" * 9)
 # BigQuery's ranges, which are narrower than Arrow's.
 _RANGES: dict[DataType, tuple[object, object]] = {
     "numeric": (_MOST_NUMERIC.copy_negate(), _MOST_NUMERIC),
@@ -59,6 +59,9 @@ def _cast_exactly(values: pa.Array, column: Column) -> pa.Array | None:
     if pa.types.is_timestamp(kind) and target == "timestamp" and kind.tz is None:
         wall_clock = try_cast(values, ARROW_TYPES["datetime"])
         return None if wall_clock is None else localize(wall_clock, column.timezone)
+    is_wide = pa.types.is_decimal(kind) and kind.precision - kind.scale > _NUMERIC_DIGITS
+    if is_wide and (pc.max(pc.abs(values)).as_py() or 0) > _MOST_NUMERIC:
+        return None  # Arrow would wrap it round
     if (
         (is_exact_number and target in ("int64", "numeric"))
         or (pa.types.is_integer(kind) and target == "float64")
@@ -101,13 +104,14 @@ def convert(
     if column.name in spelling.epoch_millis:
         column = column.model_copy(update={"format": "epoch_millis"})
     ambiguous, blanks = None, 0
-    if values.type == ARROW_TYPES[column.data_type] and column.data_type != "json":
+    if values.type == pa.json_() and column.data_type == "json":
+        typed = values.storage
+    elif values.type == ARROW_TYPES[column.data_type] and column.data_type != "json":
         typed = values
     elif (typed := _cast_exactly(values, column)) is None:
         typed = text = as_text(values)
         if column.data_type != "string":
-            if text_bytes(text).view(np.int8).min(initial=127) <= ord(" "):  # or beyond ASCII
-                text = pc.utf8_trim_whitespace(text)
+            text = stripped(text)
             is_blank = mask(pc.equal(text, ""))
             if blanks := int(is_blank.sum()):
                 text = keep(text, ~is_blank)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pymysql.constants import FIELD_TYPE, FLAG
 
-from beam_ingest.convert.text import Mask, text_bytes
+from beam_ingest.convert.text import Mask, spans, text_bytes, text_offsets
 from beam_ingest.schema import ARROW_TYPES
 
 Offsets = NDArray[np.int64]
@@ -62,21 +62,15 @@ def _lengths(packets: bytearray, offsets: Offsets, is_null: Mask | None) -> NDAr
 
 def _bytes(packets: bytearray, offsets: Offsets, is_null: Mask | None) -> pa.Array:
     lengths = _lengths(packets, offsets, is_null)
-    # An array whose even items are this column's values and whose odd ones lie between them.
-    edges = np.empty(2 * len(offsets), np.int32)
-    edges[0::2] = offsets
+    values = spans(packets, offsets, lengths, is_null)
     offsets += lengths
-    edges[1::2] = offsets
-    buffers = [None, pa.py_buffer(edges), pa.py_buffer(packets)]
-    spans = pa.Array.from_buffers(pa.binary(), len(edges) - 1, buffers)
-    every_other = pa.array(np.arange(0, len(edges), 2, dtype=np.int32), mask=is_null)
-    return pc.take(spans, every_other, boundscheck=False)
+    return values
 
 
 def _decimals(scale: int, packets: bytearray, offsets: Offsets, is_null: Mask | None) -> pa.Array:
     """They come as text, and Arrow parses a whole number in a quarter of a decimal's time."""
     text = _bytes(packets, offsets, is_null).view(pa.string())
-    ends = np.frombuffer(text.buffers()[1], np.int32, len(text) + 1)
+    ends = text_offsets(text)
     characters, lengths = text_bytes(text), np.diff(ends)
     points = (ends[1:] if is_null is None else ends[1:][~is_null]) - (scale + 1)
     if not 0 < lengths.max() <= _INT64_DIGITS or (characters.take(points) != ord(".")).any():

@@ -38,8 +38,8 @@ def _parsed_type(column: Column, layout: Layout, holds_hex: bool) -> pa.DataType
     spelling = layout.spelling
     if column.data_type == "int64":
         is_direct = not holds_hex
-    elif column.data_type in NUMBER_TYPES:
-        is_direct = spelling.reads_point
+    elif column.data_type in NUMBER_TYPES:  # Arrow would wrap a wide numeric round
+        is_direct = spelling.reads_point and column.data_type == "float64"
     else:
         is_iso = not column.format and column.name not in spelling.day_first
         is_direct = is_iso and column.data_type in ("date", "datetime", "time")

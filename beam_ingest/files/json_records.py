@@ -18,6 +18,7 @@ Record = Mapping[str, Raw]
 REPLY_PREFIX = "$."
 decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_text = msgspec.json.Decoder(str).decode
+_encode_lines = msgspec.json.Encoder().encode_lines
 _NULL = Raw(b"null")
 
 
@@ -73,6 +74,10 @@ def _members(value: Raw) -> Record:
 def raw_text(values: Sequence[Raw | bytes]) -> pa.Array:
     if not values:
         return pa.array([], pa.string())
+    if isinstance(values[0], Raw):  # quicker than a join, and right unless one has a line break
+        lines = pc.split_pattern(pa.array([_encode_lines(values)], pa.binary()), b"\n").values
+        if len(lines) == len(values) + 1:
+            return lines[:-1].view(pa.string())
     joined = pa.array([b"\xff".join(values)], pa.binary())  # no UTF-8 text holds this byte
     return pc.split_pattern(joined, b"\xff").values.view(pa.string())
 
@@ -83,7 +88,9 @@ def _text(values: list[Raw], column: Column, decimal: str | None) -> pa.Array:
     is_string = pc.starts_with(text, '"').fill_null(False)
     if decimal == "," and column.data_type in NUMBER_TYPES:  # that is how the strings spell them
         text = pc.if_else(is_string, text, pc.replace_substring(text, ".", ","))
-    if column.data_type == "json" or not is_string.true_count:
+    if column.data_type == "json":
+        return pa.ExtensionArray.from_storage(pa.json_(), text)  # which needs no second check
+    if not is_string.true_count:
         return text
     inner = pc.binary_slice(text.view(pa.binary()), 1, -1).view(pa.string())
     is_escaped = pc.and_(is_string, pc.match_substring(text, "\\")).fill_null(False)

@@ -1,6 +1,7 @@
 """JSON Lines whose records share their keys and types, parsed by Arrow."""
 
 from collections.abc import Iterator
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import msgspec
@@ -10,12 +11,16 @@ import pyarrow.compute as pc
 from pyarrow import json
 
 from beam_ingest.convert.numbers import NUMBER_TYPES
-from beam_ingest.files.lines import Bytes, as_array, is_line_end
+from beam_ingest.convert.text import spans
+from beam_ingest.files.lines import Bytes, Positions, as_array, is_line_end
 from beam_ingest.files.names import plain
 from beam_ingest.schema import ARROW_TYPES
 from beam_ingest.spec import Column, TableSpec
 
 Path = tuple[str, ...]
+_SAMPLED_RECORDS = 50
+# As a decimal, Arrow would wrap such a number round, or take it for zero.
+_WIDE_NUMBER = r":\s*-?(?:[\d.]{29}|[\d.]{20,}[eE]|[\d.]+[eE][+-]?0*[1-9]\d)"
 
 
 def _leaves(record: dict[str, Any], above: Path = ()) -> Iterator[tuple[Path, Any]]:
@@ -47,11 +52,23 @@ def _flat(rows: pa.Table) -> pa.Table:
     return rows
 
 
-def _has_long_number(data: Bytes) -> bool:
-    """Arrow wraps a decimal of 39 digits round. Such a run fills three aligned words."""
-    is_digit = (as_array(data)[: len(data) // 8 * 8] - np.uint8(ord("."))) < 12  # . / 0-9
-    words = is_digit.view(np.uint64) == 0x0101010101010101
-    return bool((words[2:] & words[1:-1] & words[:-2]).any())
+def _has_wide_number(data: Bytes) -> bool:
+    chunk = spans(data, np.array([0]), np.array([len(data)]), None)
+    return bool(pc.match_substring_regex(chunk, _WIDE_NUMBER).true_count)
+
+
+def _samples(data: Bytes, starts: Positions, table: TableSpec) -> dict[Column, tuple[Path, Any]]:
+    """Each column's keys, and a value if any, as the first records have them."""
+    wanted = {c: tuple(map(plain, c.source_name.split("."))) for c in table.columns}
+    found: dict[Column, tuple[Path, Any]] = {}
+    for start, end in islice(pairwise(chain(starts, [len(data)])), _SAMPLED_RECORDS):
+        leaves = _leaves(msgspec.json.decode(data[start:end]))
+        by_name = {tuple(map(plain, path)): (path, value) for path, value in leaves}
+        found |= {column: by_name[name] for column, name in wanted.items() if name in by_name}
+        wanted = {c: name for c, name in wanted.items() if c not in found or found[c][1] is None}
+        if not wanted:
+            break
+    return found
 
 
 def parse_tidy(data: Bytes, table: TableSpec) -> tuple[pa.Table, tuple[str, ...]] | None:
@@ -62,11 +79,10 @@ def parse_tidy(data: Bytes, table: TableSpec) -> tuple[pa.Table, tuple[str, ...]
     if (as_array(data)[starts] != ord("{")).any():
         return None
     try:
-        first = dict(_leaves(msgspec.json.decode(data[: starts[1] if len(starts) > 1 else None])))
-        by_name = {tuple(map(plain, path)): path for path in first}
-        paths = {c: by_name[tuple(map(plain, c.source_name.split(".")))] for c in table.columns}
-        types = {path: _leaf_type(column, first[path]) for column, path in paths.items()}
-        if ARROW_TYPES["numeric"] in types.values() and _has_long_number(data):
+        samples = _samples(data, starts, table)
+        paths = {column: samples[column][0] for column in table.columns}
+        types = {path: _leaf_type(column, value) for column, (path, value) in samples.items()}
+        if ARROW_TYPES["numeric"] in types.values() and _has_wide_number(data):
             return None
         rows = _flat(
             json.read_json(

@@ -39,6 +39,12 @@ def xlsx(sheets, edit=lambda book: None):
     return buffer.getvalue()
 
 
+def test_a_stored_decimal_that_is_too_wide_is_rejected(tmp_path):
+    values = pa.array([334 * 10**29, -5], pa.decimal128(38, 0))
+    found = read(tmp_path, parquet({"v": values}), {"v": "numeric"}, name="a.parquet")
+    assert (found.rows, len(found.rejects)) == ([(-5,)], 1)
+
+
 SIMPLE = {
     "parquet": lambda: parquet({"Order ID": [1, 2], "extra": [0, 0]}),
     "avro": lambda: avro(

@@ -91,7 +91,21 @@ def test_a_document_that_does_not_fit_fails(tmp_path, content, ingest, words):
 
 TOKENS = [
     *("1", "-0", "1.0", "1.5", "1e2", "1e400", "0.1234567891", str(2**63), str(2**128 + 1)),
-    *("1" * 29, "1" * 30, "1e29", "1e38", "NaN", "true", "null", "[1]", '{"a": 1}', "01"),
+    *(
+        "1" * 29,
+        "1" * 30,
+        "334" + "0" * 28,
+        "33.4e30",
+        "1e-57",
+        "1e29",
+        "1e38",
+        "NaN",
+        "true",
+        "null",
+        "[1]",
+        '{"a": 1}',
+        "01",
+    ),
     *('"1"', '""', '"2024-07-01"', '"\\u00f6"', '"\\udc00"', '"a"}{"v": 1', '1, "V": 2'),
 ]
 
@@ -101,8 +115,8 @@ def test_arrows_parser_and_ours_agree(tmp_path, kind):
     """A line that starts with a space takes the whole chunk off Arrow's path."""
     columns = {"v": (kind, {"from": "o.v"})}
     for token in TOKENS:
-        for first in ("null", token):
-            lines = "".join(f'{{"o": {{"v": {value}}}}}\n' for value in (first, token))
+        for first in ('{"v": null}', "{}", f'{{"v": {token}}}'):
+            lines = f'{{"o": {first}}}\n{{"o": {{"v": {token}}}}}\n'
             quick, exact = (read(tmp_path, x + lines, columns, name="a.jsonl") for x in ("", " "))
             assert quick.rows == exact.rows, token
             assert [r["line"] for r in quick.rejects] == [r["line"] for r in exact.rejects], token

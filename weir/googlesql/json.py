@@ -106,8 +106,9 @@ FAMILY = Family(
         "json_exact(x)": r"bq_unless(CASE WHEN regexp_matches(x, '[\d.]{20}') THEN"
         rf" regexp_matches(regexp_replace(x, '{_STRING}', '', 'g'), '[1-9](\.?\d){{19}}') END,"
         " 'A number in the JSON cannot be kept exactly: ' || x, bq_sorted_json(x))",
-        "json_round(x)": "bq_sorted_json(array_to_string(list_transform(bq_tokens(x),"
-        r" lambda _t: regexp_replace(_t, '^(-?\d{20,})$', '\1.0')), ''))",
+        "json_round(x)": r"bq_sorted_json(CASE WHEN regexp_matches(x, '\d{20}')"
+        " THEN array_to_string(list_transform(bq_tokens(x),"
+        r" lambda _t: regexp_replace(_t, '^(-?\d{20,})$', '\1.0')), '') ELSE x END)",
         "tokens(x)": f"regexp_extract_all(x, '{_TOKEN}')",
         # From text, a number comes back as it was written. It passes DuckDB as a marked string.
         "marked(x)": r"CASE WHEN json_valid(x) THEN if(regexp_matches(x, '\d[.eE]'),"
