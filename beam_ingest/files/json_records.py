@@ -19,7 +19,7 @@ REPLY_PREFIX = "$."
 decode_object = msgspec.json.Decoder(dict[str, Raw]).decode
 _decode_text = msgspec.json.Decoder(str).decode
 _encode_lines = msgspec.json.Encoder().encode_lines
-_NULL = Raw(b"null")
+NULL = Raw(b"null")
 
 
 class _Level:
@@ -40,7 +40,7 @@ class _Level:
             return None
         keys.sort(key=lambda key: key == name)
         self.used.update(keys)
-        values = [record.get(keys[0], _NULL) for record in self.records]
+        values = [record.get(keys[0], NULL) for record in self.records]
         for key in keys[1:]:
             values = [r.get(key, value) for r, value in zip(self.records, values, strict=True)]
         return values
@@ -54,7 +54,7 @@ class _Level:
                 return None
             self.children[name] = _Level([_members(value) for value in values])
         child = self.children[name]
-        return child.find(rest, set()) if child.keys else [_NULL] * len(self.records)
+        return child.find(rest, set()) if child.keys else [NULL] * len(self.records)
 
     def unused(self) -> list[str]:
         own = [key for keys in self.keys.values() for key in keys if key not in self.used]
@@ -82,14 +82,19 @@ def raw_text(values: Sequence[Raw | bytes]) -> pa.Array:
     return pc.split_pattern(joined, b"\xff").values.view(pa.string())
 
 
-def _text(values: list[Raw], column: Column, decimal: str | None) -> pa.Array:
+def json_values(values: Sequence[Raw]) -> pa.Array:
+    """Of a type that tells typing not to check them again."""
     text = raw_text(values)
-    text = keep(text, ~mask(pc.equal(text, "null")))
+    return pa.ExtensionArray.from_storage(pa.json_(), keep(text, ~mask(pc.equal(text, "null"))))
+
+
+def _text(values: list[Raw], column: Column, decimal: str | None) -> pa.Array:
+    if column.data_type == "json":
+        return json_values(values)
+    text = json_values(values).storage
     is_string = pc.starts_with(text, '"').fill_null(False)
     if decimal == "," and column.data_type in NUMBER_TYPES:  # that is how the strings spell them
         text = pc.if_else(is_string, text, pc.replace_substring(text, ".", ","))
-    if column.data_type == "json":
-        return pa.ExtensionArray.from_storage(pa.json_(), text)  # which needs no second check
     if not is_string.true_count:
         return text
     inner = pc.binary_slice(text.view(pa.binary()), 1, -1).view(pa.string())

@@ -68,6 +68,18 @@ def test_a_key_may_be_absent_from_most_of_a_split_file(tmp_path):
     assert (found.rows, found.tally.error) == ([(1, None)] * 100 + [(2, "x")], None)
 
 
+def test_records_with_keys_of_their_own_take_no_column_each(tmp_path):
+    content = "".join(f'{{"id": {n}, "seen": {{"user_{n}": 1}}}}\n' for n in range(6000))
+    found = read(tmp_path, content, {"id": "int64"}, name="a.jsonl")
+    assert (len(found.rows), found.tally.undeclared) == (6000, ("seen",))
+
+
+def test_a_key_that_first_comes_late_is_named(tmp_path):
+    content = '{"id": 1, "tags": [1.10]}\n' * 3000 + '{"id": 2, "late": 0}'
+    found = read(tmp_path, content, {"id": "int64", "tags": "json"}, name="a.jsonl")
+    assert (found.rows[-2:], found.tally.undeclared) == ([(1, "[1.10]"), (2, None)], ("late",))
+
+
 def test_half_an_emoji_rejects_only_its_row(tmp_path):
     found = read(tmp_path, '{"a": "\\ud83d"}\n{"a": "b\\n"}', {"a": "string"}, name="a.jsonl")
     assert (found.rows, len(found.rejects)) == ([("b\n",)], 1)
@@ -110,10 +122,10 @@ TOKENS = [
 ]
 
 
-@pytest.mark.parametrize("kind", ["int64", "numeric", "float64", "bool", "string", "date"])
+@pytest.mark.parametrize("kind", ["int64", "numeric", "float64", "bool", "string", "date", "json"])
 def test_arrows_parser_and_ours_agree(tmp_path, kind):
     """A line that starts with a space takes the whole chunk off Arrow's path."""
-    columns = {"v": (kind, {"from": "o.v"})}
+    columns = {"v": (kind, {"from": "o" if kind == "json" else "o.v"})}
     for token in TOKENS:
         for first in ('{"v": null}', "{}", f'{{"v": {token}}}'):
             lines = f'{{"o": {first}}}\n{{"o": {{"v": {token}}}}}\n'
