@@ -53,6 +53,15 @@ def describe_reject(rejects: pa.Table, table: TableSpec) -> str:
     return f"{place}{column} {reject['reason']}"
 
 
+def _repeated(name: str, rows: pa.Table) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [name])
+
+
+def _staged_rejects(rejects: pa.Table, piece: Piece) -> pa.Table:
+    names = (_repeated(name, rejects) for name in (piece.page or piece.delivery, piece.delivery))
+    return pa.table([*rejects.columns, *names], schema=STAGED_REJECTS)
+
+
 def _cursor_bounds(rows: pa.Table, table: TableSpec, clock: str | None) -> tuple[Any, Any]:
     if table.cursor is None or table.ingest.files:
         return None, None
@@ -84,17 +93,13 @@ def _extract_piece(
             if piece.line_offset and table.ingest.mode == "merge":
                 lines = pc.add(rows["_line"], piece.line_offset)
                 rows = rows.drop_columns("_line").append_column("_line", lines)
-            name = pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [piece.delivery])
-            row_sink.add(rows.append_column("_file", name))
+            row_sink.add(rows.append_column("_file", _repeated(piece.delivery, rows)))
             if len(rejects) and rejected < most_kept:
                 if first_reject is None:
                     first_reject = prefix + describe_reject(rejects, table)
                     first_bad_line = rejects["line"][0].as_py()
-                kept = rejects.slice(0, int(min(len(rejects), most_kept - rejected)))
-                names = [
-                    pa.repeat(x, len(kept)) for x in (piece.page or piece.delivery, piece.delivery)
-                ]
-                reject_sink.add(pa.table([*kept.columns, *names], schema=STAGED_REJECTS))
+                count = int(min(len(rejects), most_kept - rejected))
+                reject_sink.add(_staged_rejects(rejects.slice(0, count), piece))
             read += len(rows) + len(rejects)
             rejected += len(rejects)
             zero_dates += batch.zero_dates
@@ -105,6 +110,7 @@ def _extract_piece(
             lows += [] if low is None else [low]
             highs += [] if high is None else [high]
             progress.debug("%s: read %d rows", table.label, len(rows) + len(rejects))
+            del batch, rows, rejects  # before the next are made
     except (DataError, UsageError, pa.ArrowException) as failure:
         error = prefix + str(failure)
     tally = Tally(

@@ -19,12 +19,13 @@ ARROW_TYPES: dict[DataType, pa.DataType] = {
     "json": pa.string(),
 }
 
+_NAME = pa.dictionary(pa.int32(), pa.string())
 # `_file` is the delivery; `file` is where to look, which for a poll is one of its pages.
-STAGED_REJECTS = pa.schema([*REJECTS, ("file", pa.string()), ("_file", pa.string())])
+STAGED_REJECTS = pa.schema([*REJECTS, ("file", _NAME), ("_file", _NAME)])
 
 
 def staged_rows(table: TableSpec) -> pa.Schema:
     fields = [(column.name, ARROW_TYPES[column.data_type]) for column in table.columns]
     if table.ingest.mode == "merge":
         fields.append(("_line", pa.int64()))
-    return pa.schema([*fields, ("_file", pa.dictionary(pa.int32(), pa.string()))])
+    return pa.schema([*fields, ("_file", _NAME)])

@@ -30,6 +30,9 @@ def _samples(scale: float) -> Contenders:
         "`weir --help`": partial(timed, [WEIR, "--help"], root),
         "`weir run` on the samples, in a new project": first_run,
         "`weir run` again": partial(timed, [WEIR, "run"], root),
+        "`weir ingest` again, which asks the database and the API": partial(
+            timed, [WEIR, "ingest"], root
+        ),
         "`weir check`": partial(timed, [WEIR, "check"], root),
     }
 
@@ -70,7 +73,7 @@ def _one_model(scale: float) -> Contenders:
 
 def _new_day(scale: float) -> Contenders:
     table, day = Files("csv", FLIGHTS, int(20_000_000 * scale)), Files("day", FLIGHTS, 50_000)
-    project = new_project({name: kind for name, (kind, _) in FLIGHTS.items()}, files="{date}.csv")
+    project = new_project(table.types, files="{date}.csv")
     landing, days = project.root / "landing", iter(range(2000, 3000))
     (landing / "1999-01-01.csv").symlink_to(table.create() / "part_0000.csv")
     timed([WEIR, "ingest"], project.root)

@@ -4,16 +4,19 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import count
 from statistics import median
 from typing import Any
 
 import yaml
 
+from benchmarks.inputs import FLIGHTS, Files
 from benchmarks.loaders import fresh
 from benchmarks.measure import BIN, print_header, print_row, timed
 from tests.support.airflow import running_airflow
 from tests.support.project import Project
 
+_YEARS = count(1900)
 _PARSE = """
 import runpy, time
 import airflow.sdk, airflow.providers.standard.operators.python
@@ -65,15 +68,25 @@ def _parse_seconds(project: Any, runs: int) -> float:
     return median(float(output.split()[-1]) for output in outputs)
 
 
-def _dbt_seconds(airflow: Any, dag: str) -> float:
+def _seconds(airflow: Any, dag: str, tasks: str = "dbt.%") -> float:
     airflow.passed(run := airflow.trigger(dag))
     [span] = airflow.sql(
         "select min(queued_dttm), max(end_date) from task_instance "
-        "where dag_id = ? and run_id = ? and task_id like 'dbt.%'",
+        "where dag_id = ? and run_id = ? and task_id like ?",
         *run,
+        tasks,
     )
     start, end = map(datetime.fromisoformat, span)
     return (end - start).total_seconds()
+
+
+def _load_seconds(airflow: Any, project: Any, job: Files, runs: int) -> float:
+    def one_more() -> float:
+        day = project.root / "landing" / f"{next(_YEARS)}-01-01.csv"
+        day.symlink_to(job.cached() / "part_0000.csv")
+        return _seconds(airflow, "shop", "%")
+
+    return median(one_more() for _ in range(runs))
 
 
 def run(only: Sequence[str], scale: float, runs: int) -> None:
@@ -89,8 +102,13 @@ def run(only: Sequence[str], scale: float, runs: int) -> None:
     if not only or "scheduler" in only:
         project = _project(1, 20)
         project.write("dags/peer.py", _COSMOS_DEFAULT.format(root=project.root))
+        days = [Files("tiny", FLIGHTS, 10_000), Files("one-file", FLIGHTS, int(2_000_000 * scale))]
+        project.declare(days[0].types, table="part", files="{date}.csv")
         dags = {"source_0": "Weir", "cosmos_default": "Cosmos's default mode"}
         with running_airflow(project) as airflow:
-            rounds = [[_dbt_seconds(airflow, dag) for dag in dags] for _ in range(runs)]
+            loads = {job.rows: _load_seconds(airflow, project, job, runs) for job in days}
+            rounds = [[_seconds(airflow, dag) for dag in dags] for _ in range(runs)]
+        for rows, seconds in loads.items():
+            print_row(f"a whole DAG that loads {rows:,} rows, with no model", f"{seconds:.0f} s")
         for label, times in zip(dags.values(), zip(*rounds, strict=True), strict=True):
             print_row(f"20 models and 40 tests: {label}", f"{median(times):.0f} s")

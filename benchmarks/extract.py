@@ -12,19 +12,18 @@ from benchmarks.loaders import fresh
 from benchmarks.measure import Cost, in_turn, print_header, print_row, timed
 from tests.support.reading import plan_file
 
-_TYPES = {name: kind for name, (kind, _) in FLIGHTS.items()}
 _OURS = "import sys; from beam_ingest.pipeline import run_locally; run_locally(sys.argv[1:])"
 _FEW_ROWS = 10_000
 
 
 def _extract(job: Files, is_ours: bool) -> Cost:
-    source, folder = job.create() / "part_0000.csv", fresh("extract")
+    source, folder = job.cached() / "part_0000.csv", fresh("extract")
     if is_ours:
-        plan = plan_file(source, _TYPES).model_copy(update={"folder": str(folder)})
+        plan = plan_file(source, job.types).model_copy(update={"folder": str(folder)})
         plan.save()
         cost = timed([sys.executable, "-c", _OURS, plan.path], folder)
     else:
-        peer, columns = Path(__file__).with_name("peer_rows.py"), map(":".join, _TYPES.items())
+        peer, columns = Path(__file__).with_name("peer_rows.py"), map(":".join, job.types.items())
         cost = timed([sys.executable, peer, source, folder / "rows", *columns], folder)
     written = duckdb.execute(f"select count(*) from read_parquet('{folder}/rows*')").fetchall()
     if written != [(job.rows,)]:

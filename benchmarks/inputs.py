@@ -12,6 +12,8 @@ from benchmarks.measure import WORK
 Columns = Mapping[str, tuple[str, str]]
 _CODE = "chr(65 + (# % 26)::int) || chr(65 + (# // 26 % 4)::int) || chr(65 + (# // 104 % 3)::int)"
 _WORD = "['lorem', 'ipsum,', '\"dolor\"', 'größe', 'amet', 'sed', 'tempor', 'labore'][1 + {} % 8]"
+_MOMENT = "timestamp '2020-01-13' + to_seconds(i * 7 + # % 5)"
+_DAY = "date '2020-01-01' + (# % 2000)::int"
 
 FLIGHTS: Columns = {
     "day": ("date", "date '2024-01-01' + (i // 50000)::int"),
@@ -47,6 +49,20 @@ TEXT: Columns = {
         + " || if(# % 5 = 0, chr(10) || 'ps', '')",
     ),
 }
+ORDERS: Columns = {
+    "id": ("int64", "i"),
+    "placed_at": ("datetime", _MOMENT),
+    "due_on": ("date", _DAY),
+    "amount": ("numeric", "(# % 1000000 / 100)::decimal(9, 2)"),
+    "is_paid": ("bool", "# % 2 = 0"),
+    "reference": ("string", "md5(i::varchar)"),
+}
+US_ORDERS: Columns = {
+    **ORDERS,
+    "placed_at": ("datetime", f"strftime({_MOMENT}, '%m/%d/%Y %I:%M:%S %p')"),
+    "due_on": ("date", f"strftime({_DAY}, '%m/%d/%Y')"),
+}
+TAGGED_ORDERS: Columns = {**ORDERS, "tags": ("json", "[i, # % 9]")}
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,18 @@ class Files:
     count: int = 1
     # One row in so many has a word in its last column.
     bad_every: int | None = None
+
+    @property
+    def types(self) -> dict[str, str]:
+        return {name: kind for name, (kind, _) in self.columns.items()}
+
+    def cached(self) -> Path:
+        """Read through, so that no contender has to fetch them from the disk for the others."""
+        for file in (folder := self.create()).iterdir():
+            with file.open("rb") as stream:
+                while stream.read(1 << 24):
+                    pass
+        return folder
 
     def create(self) -> Path:
         folder = WORK / "inputs" / f"{self.name}-{self.rows}"

@@ -8,13 +8,13 @@ from typing import Any
 
 import duckdb
 
-from benchmarks.inputs import FLIGHTS, NARROW, TEXT, WIDE, Files
+from benchmarks.inputs import FLIGHTS, NARROW, ORDERS, TAGGED_ORDERS, TEXT, US_ORDERS, WIDE, Files
 from benchmarks.measure import BIN, WORK, Cost, in_turn, print_header, print_row, timed
 from tests.support import servers
 from tests.support.project import Project
 
 _PEER = [WORK / "peers/bin/python", Path(__file__).with_name("peer_dlt.py")]
-_COMPARED_AS = {"int64": "bigint", "float64": "double", "numeric": "decimal(38, 9)"}
+_COMPARED_AS = {"int64": "bigint", "float64": "double", "numeric": "decimal(38, 9)", "json": "json"}
 _SALES = {
     "id": "int64",
     "date": "date",
@@ -31,6 +31,7 @@ _SALES_SQL = """create table part (
     seq div 360000 as date_block_num, crc32(seq) % 60 as shop_id, crc32(-seq) % 22000 as item_id,
     crc32(seq + 0.5) % 500000 / 100 as item_price, crc32(seq) % 7 div 3 + 1 as item_cnt_day
 from seq_1_to_{rows}; analyze table part"""
+_FLOOR = "floor/floor.duckdb"
 _COPY = """import duckdb, sys
 duckdb.connect('floor.duckdb').execute(f"create table part as from {sys.argv[1]}")"""
 
@@ -49,6 +50,10 @@ def file_jobs(scale: float) -> list[Files]:
         Files("quoted", TEXT, rows(3_000_000)),
         Files("gzip", FLIGHTS, rows(4_000_000), "csv.gz"),
         Files("jsonl", FLIGHTS, rows(2_000_000), "jsonl"),
+        Files("orders", ORDERS, rows(3_000_000)),
+        Files("us-dates", US_ORDERS, rows(3_000_000)),
+        Files("orders-jsonl", ORDERS, rows(3_000_000), "jsonl"),
+        Files("nested-jsonl", TAGGED_ORDERS, rows(3_000_000), "jsonl"),
         Files("bad-rows", FLIGHTS, rows(4_000_000), bad_every=100_000),
     ]
 
@@ -80,38 +85,34 @@ def _checksum(database: Path, table: str, types: Mapping[str, str]) -> Any:
 
 
 def _compare(label: str, types: Mapping[str, str], costs: Mapping[str, Cost]) -> None:
+    """Prints the job's row, once Weir's table is seen to equal dlt's, or else the floor's."""
+    peer = (WORK / "dlt/peer.duckdb", "raw.part") if "dlt" in costs else (WORK / _FLOOR, "part")
     ours = _checksum(WORK / "weir/.weir/warehouse.duckdb", "raw_shop.part", types)
-    theirs = _checksum(WORK / "dlt/peer.duckdb", "raw.part", types)
-    if ours != theirs:
-        raise SystemExit(f"{label}: Weir loaded {ours}, and dlt {theirs}")
-    ratio = costs["dlt"].seconds / costs["weir"].seconds
-    size = f"{ours[0][0]:,} x {len(types)}"
-    print_row(
-        label, size, costs["weir"], costs["dlt"], f"{ratio:.2f}x", f"{costs['floor'].seconds:.2f} s"
-    )
+    if ours != (theirs := _checksum(*peer, types)):
+        raise SystemExit(f"{label}: Weir loaded {ours}, and its peer {theirs}")
+    weir, dlt, floor = costs["weir"], costs.get("dlt"), costs["floor"]
+    against = (dlt, f"{dlt.seconds / weir.seconds:.2f}x") if dlt else ("", "")
+    print_row(label, f"{ours[0][0]:,} x {len(types)}", weir, *against, f"{floor.seconds:.2f} s")
 
 
 def _files(job: Files, runs: int) -> None:
-    folder, types = job.create(), {name: kind for name, (kind, _) in job.columns.items()}
     kind = "bad" if job.bad_every else job.extension
-    reader = f"'{folder}/part_*.{job.extension}'"
-    reader = f"read_csv({reader}, ignore_errors = true)" if job.bad_every else reader
 
     def weir() -> Cost:
-        project = new_project(types, max_rejected="1%" if job.bad_every else 0)
-        return timed([BIN / "weir", "ingest"], project.root, WEIR_LANDING=str(folder))
+        project = new_project(job.types, max_rejected="1%" if job.bad_every else 0)
+        return timed([BIN / "weir", "ingest"], project.root, WEIR_LANDING=str(job.cached()))
 
-    contenders = {
-        "weir": weir,
-        "dlt": lambda: timed([*_PEER, folder, kind], fresh("dlt")),
-        "floor": lambda: timed([sys.executable, "-c", _COPY, reader], fresh("floor")),
-    }
-    if job.count > 1:  # dlt takes minutes over these, so the yardstick is Weir on one file
-        print_row(
-            job.name, f"{job.count:,} files", in_turn({"weir": weir}, runs)["weir"], "", "", ""
-        )
-    else:
-        _compare(job.name, types, in_turn(contenders, runs))
+    def dlt() -> Cost:
+        return timed([*_PEER, job.cached(), kind], fresh("dlt"))
+
+    def floor() -> Cost:
+        reader = f"'{job.cached()}/part_*.{job.extension}'"
+        reader = f"read_csv({reader}, ignore_errors = true)" if job.bad_every else reader
+        return timed([sys.executable, "-c", _COPY, reader], fresh("floor"))
+
+    # dlt takes many minutes over small files, so their yardstick is Weir on one file.
+    contenders = {"weir": weir, **({"dlt": dlt} if job.count == 1 else {}), "floor": floor}
+    _compare(job.name, job.types, in_turn(contenders, runs))
 
 
 def _mysql(rows: int, runs: int) -> None:

@@ -47,7 +47,8 @@ def _doubt(column: Column) -> str:
 
 def _reasons(values: pa.Array, column: Column, ambiguous: Mask) -> pa.Array:
     shown = pc.utf8_slice_codeunits(as_text(values).fill_null("?"), 0, _LONGEST_QUOTED_VALUE)
-    why = pc.if_else(pa.array(ambiguous), _doubt(column), _complaint(column))
+    why = _complaint(column)
+    why = pc.if_else(pa.array(ambiguous), _doubt(column), why) if ambiguous.any() else why
     return pc.binary_join_element_wise("'", shown, "' ", why, "")
 
 
@@ -90,7 +91,7 @@ def type_batch(batch: Batch, table: TableSpec) -> tuple[pa.Table, pa.Table]:
         names = pa.repeat(column.name, len(positions))
         rejects.append(pa.table([lines, names, reasons, raw], schema=REJECTS))
     rows = pa.table(typed)
-    return (
-        rows.filter(pa.array(~rejected)) if faults else rows,
-        pa.concat_tables(rejects).sort_by("line") if rejects else REJECTS.empty_table(),
-    )
+    if len(rejects) > 1:  # each is in order already
+        rejects = [pa.concat_tables(rejects).sort_by("line")]
+    good = rows.filter(pa.array(~rejected)) if faults else rows
+    return good, rejects[0] if rejects else REJECTS.empty_table()

@@ -14,7 +14,7 @@ from beam_ingest.errors import DataError, UsageError
 from tests.database import cloud_sql_standin
 from tests.database.cloud_sql_standin import NAME
 from tests.database.tables import declare, endless, ids, only
-from tests.support import servers
+from tests.support.ports import free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("database")]
 TABLE = declare({"id": "int64"})
@@ -86,7 +86,7 @@ def test_a_server_with_the_certificate_of_another_instance_is_refused(db):
 
 
 def test_a_closed_port_is_named(db, monkeypatch):
-    monkeypatch.setattr(cloud_sql, "PORT", port := servers.free_port())
+    monkeypatch.setattr(cloud_sql, "PORT", port := free_port())
     with pytest.raises(DataError, match=f"cannot reach 127.0.0.1:{port}"):
         ids(TABLE, url(db))
 

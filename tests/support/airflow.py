@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import socket
 import sqlite3
 import subprocess
 import time
@@ -12,6 +11,7 @@ from urllib.parse import quote
 
 import httpx
 
+from tests.support.ports import free_port
 from tests.support.project import BIN, REPOSITORY
 
 PATIENCE = 900
@@ -104,14 +104,12 @@ class Airflow:
 def running_airflow(project):
     dag_file = (REPOSITORY / "dags" / "pipelines.py").read_text()
     project.write("dags/pipelines.py", dag_file + BY_HAND)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     brisk = {
         "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
         "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.4",
     }
     with subprocess.Popen(
-        [BIN / "weir", "airflow", "--port", str(port)],
+        [BIN / "weir", "airflow", "--port", str(free_port())],
         cwd=project.root,
         env=os.environ | project.env | brisk,
         stdout=subprocess.PIPE,

@@ -6,7 +6,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -19,6 +18,8 @@ import psycopg
 import pymysql
 import pytest
 from pymysql.constants import CLIENT
+
+from tests.support.ports import free_port
 
 # The program that shows a server is installed -> its Debian package and its Homebrew formula.
 PACKAGES = {
@@ -88,11 +89,6 @@ def how_to_get(program):
 
 def require(program):
     return find(program) or pytest.skip(how_to_get(program))
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The load and commit steps: a plan's rows, rejects and ledger entries go in together, once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -107,7 +107,9 @@ def _accepted(rows: str, entries: Sequence[Entry], staged_entries: str) -> str:
     return f"(select * from {rows} where _file in ({files}))"
 
 
-def _make_ready(warehouse: Warehouse, plan: Plan, state: TableState) -> tuple[Plan, TableState]:
+def _make_ready(
+    warehouse: Warehouse, plan: Plan, state: TableState, stored: Mapping[str, str] | None
+) -> tuple[Plan, TableState]:
     """Makes the tables that the commit writes, unless the plan is stale."""
     if state.sequence == plan.sequence:  # an earlier try got as far as `_start_anew`
         plan = _next(plan)
@@ -115,7 +117,7 @@ def _make_ready(warehouse: Warehouse, plan: Plan, state: TableState) -> tuple[Pl
         raise StalePlan(_OVERTAKEN)
     _create_bookkeeping(warehouse, plan)
     raw = raw_relation(warehouse, plan.table)
-    if (stored := warehouse.columns(raw)) is not None:
+    if stored is not None:
         add_new_columns(warehouse, plan.table, stored)
     elif state.settled:
         return _start_anew(warehouse, plan, "the table was gone"), TableState()
@@ -126,8 +128,9 @@ def _make_ready(warehouse: Warehouse, plan: Plan, state: TableState) -> tuple[Pl
 
 def _commit(warehouse: Warehouse, plan: Plan, state: TableState) -> list[Entry]:
     table, raw, extract = plan.table, raw_relation(warehouse, plan.table), load_extract(plan)
-    plan, state = _make_ready(warehouse, plan, state)
-    retyped = changed_types(table, warehouse.columns(raw) or {})
+    stored = warehouse.columns(raw)
+    plan, state = _make_ready(warehouse, plan, state, stored)
+    retyped = changed_types(table, stored or {})
     rows = warehouse.stage_files(staged_name(plan), extract.row_files, staged_columns(table))
 
     entries = verdicts.judge(plan, extract.tallies, state)

@@ -6,7 +6,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ import httpx
 import pytest
 
 from beam_ingest import storage
+from tests.support.ports import free_ports
 from tests.support.project import Project
 from tests.support.standins.install import NotInstallable, install
 
@@ -130,17 +130,9 @@ def published_tables(project, dataset="analytics"):
     return tables
 
 
-def _free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
-
-
 @contextmanager
 def running(folder):
-    python, ports = install(), _free_ports(2)
+    python, ports = install(), free_ports(2)
     (credentials := folder / "credentials.json").write_text(json.dumps(_CREDENTIALS))
     found = StandIns(*(f"http://127.0.0.1:{port}" for port in ports), credentials)
     command = [python, "-I", Path(__file__).with_name("serve.py"), folder, *map(str, ports)]
