@@ -54,7 +54,8 @@ def describe_reject(rejects: pa.Table, table: TableSpec) -> str:
 
 
 def _repeated(name: str, rows: pa.Table) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [name])
+    zeros = pa.array(np.zeros(len(rows), np.int32))
+    return pa.DictionaryArray.from_arrays(zeros, pa.array([name], pa.string()), safe=False)
 
 
 def _staged_rejects(rejects: pa.Table, piece: Piece) -> pa.Table:

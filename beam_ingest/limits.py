@@ -4,7 +4,7 @@ MIB = 1 << 20
 
 # A file is parsed this much at a time.
 CHUNK_BYTES = 4 * MIB
-# A worker takes about this much input at a time, and writes one Parquet file for it.
+# A worker takes about this much input at a time, and writes its own Parquet files.
 SHARD_BYTES = 64 * MIB
 # The digests in the ledger depend on this one.
 DIGEST_BLOCK_BYTES = 1 * MIB

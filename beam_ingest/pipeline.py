@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
@@ -12,7 +13,6 @@ from apache_beam.runners.worker.statesampler import StateSampler
 
 from beam_ingest.errors import DataError
 from beam_ingest.extract import ShardResult, extract_shard
-from beam_ingest.piece import Piece
 from beam_ingest.plan import Delivery, load_plan
 from beam_ingest.shards import cut_shards, group_deliveries
 from beam_ingest.summary import save_summary
@@ -28,12 +28,13 @@ def _group(path: str) -> Iterator[tuple[str, list[Delivery]]]:
     return ((path, group) for group in group_deliveries(_plan(path)))
 
 
-def _cut(path: str, deliveries: list[Delivery]) -> Iterator[tuple[str, list[Piece]]]:
-    return ((path, shard) for shard in cut_shards(_plan(path), deliveries))
+def _cut(path: str, deliveries: list[Delivery]) -> Iterator[tuple[str, bytes]]:
+    # Beam would pickle each piece apart, each with a copy of the table's declaration.
+    return ((path, pickle.dumps(shard)) for shard in cut_shards(_plan(path), deliveries))
 
 
-def _extract(path: str, pieces: list[Piece]) -> tuple[str, ShardResult]:
-    return path, extract_shard(_plan(path), pieces)
+def _extract(path: str, shard: bytes) -> tuple[str, ShardResult]:
+    return path, extract_shard(_plan(path), pickle.loads(shard))
 
 
 def _summarise(path: str, results: Iterable[ShardResult]) -> None:

@@ -13,6 +13,7 @@ from beam_ingest.schema import ARROW_TYPES
 from beam_ingest.spec import Column, DataType, TableSpec
 
 _LONGEST_QUOTED_VALUE = 80
+_NO_REJECTS = REJECTS.empty_table()
 _EXPECTED: dict[DataType, str] = {
     "string": "UTF-8 text",
     "int64": "an int64 (a whole number that fits in 64 bits)",
@@ -94,4 +95,4 @@ def type_batch(batch: Batch, table: TableSpec) -> tuple[pa.Table, pa.Table]:
     if len(rejects) > 1:  # each is in order already
         rejects = [pa.concat_tables(rejects).sort_by("line")]
     good = rows.filter(pa.array(~rejected)) if faults else rows
-    return good, rejects[0] if rejects else REJECTS.empty_table()
+    return good, rejects[0] if rejects else _NO_REJECTS
