@@ -14,6 +14,9 @@ REJECTS = pa.schema(
     ]
 )
 
+# Text that a reader has parsed as JSON already. A file's own JSON type promises less.
+CHECKED_JSON = pa.opaque(pa.string(), "checked_json", "weir")
+
 # Row positions in the batch -> their line numbers and their raw text.
 Locate = Callable[[pa.Array], tuple[pa.Array, pa.Array]]
 

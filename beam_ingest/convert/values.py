@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_ingest.batch import Spelling
+from beam_ingest.batch import CHECKED_JSON, Spelling
 from beam_ingest.convert.numbers import NUMBER_TYPES, parse_numbers
 from beam_ingest.convert.temporal import localize, parse_temporal
 from beam_ingest.convert.text import Mask, keep, mask, stripped, try_cast
@@ -104,7 +104,7 @@ def convert(
     if column.name in spelling.epoch_millis:
         column = column.model_copy(update={"format": "epoch_millis"})
     ambiguous, blanks = None, 0
-    if values.type == pa.json_() and column.data_type == "json":
+    if values.type == CHECKED_JSON and column.data_type == "json":
         typed = values.storage
     elif values.type == ARROW_TYPES[column.data_type] and column.data_type != "json":
         typed = values

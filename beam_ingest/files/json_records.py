@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Raw
 
-from beam_ingest.batch import REJECTS, Batch, Locate, Spelling
+from beam_ingest.batch import CHECKED_JSON, REJECTS, Batch, Locate, Spelling
 from beam_ingest.convert.numbers import NUMBER_TYPES
 from beam_ingest.convert.text import keep, mask
 from beam_ingest.files.names import plain
@@ -83,9 +83,8 @@ def raw_text(values: Sequence[Raw | bytes]) -> pa.Array:
 
 
 def json_values(values: Sequence[Raw]) -> pa.Array:
-    """Of a type that tells typing not to check them again."""
     text = raw_text(values)
-    return pa.ExtensionArray.from_storage(pa.json_(), keep(text, ~mask(pc.equal(text, "null"))))
+    return pa.ExtensionArray.from_storage(CHECKED_JSON, keep(text, ~mask(pc.equal(text, "null"))))
 
 
 def _text(values: list[Raw], column: Column, decimal: str | None) -> pa.Array:

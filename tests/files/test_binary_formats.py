@@ -45,6 +45,12 @@ def test_a_stored_decimal_that_is_too_wide_is_rejected(tmp_path):
     assert (found.rows, len(found.rejects)) == ([(-5,)], 1)
 
 
+def test_a_column_that_claims_to_be_json_is_checked(tmp_path):
+    values = pa.array(["[1]", "{oops"], pa.json_())
+    found = read(tmp_path, parquet({"v": values}), {"v": "json"}, name="a.parquet")
+    assert (found.rows, len(found.rejects)) == ([("[1]",)], 1)
+
+
 SIMPLE = {
     "parquet": lambda: parquet({"Order ID": [1, 2], "extra": [0, 0]}),
     "avro": lambda: avro(
