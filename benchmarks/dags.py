@@ -3,7 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from statistics import median
 from typing import Any
@@ -16,7 +16,7 @@ from benchmarks.measure import BIN, print_header, print_row, timed
 from tests.support.airflow import running_airflow
 from tests.support.project import Project
 
-_YEARS = count(1900)
+_DAYS_AGO = count()
 _PARSE = """
 import runpy, time
 import airflow.sdk, airflow.providers.standard.operators.python
@@ -82,8 +82,8 @@ def _seconds(airflow: Any, dag: str, tasks: str = "dbt.%") -> float:
 
 def _load_seconds(airflow: Any, project: Any, job: Files, runs: int) -> float:
     def one_more() -> float:
-        day = project.root / "landing" / f"{next(_YEARS)}-01-01.csv"
-        day.symlink_to(job.cached() / "part_0000.csv")
+        day = datetime.now(UTC).date() - timedelta(next(_DAYS_AGO))  # the sensor awaits today's
+        (project.root / "landing" / f"{day}.csv").symlink_to(job.cached() / "part_0000.csv")
         return _seconds(airflow, "shop", "%")
 
     return median(one_more() for _ in range(runs))
