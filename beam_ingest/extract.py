@@ -17,7 +17,7 @@ from beam_ingest.parquet_sink import ParquetSink
 from beam_ingest.piece import Ending, Piece
 from beam_ingest.plan import Plan
 from beam_ingest.prefetch import ahead
-from beam_ingest.schema import STAGED_REJECTS, staged_rows
+from beam_ingest.schema import ARROW_TYPES, STAGED_REJECTS, staged_rows
 from beam_ingest.spec import TableSpec
 from beam_ingest.tally import Tally
 
@@ -66,7 +66,7 @@ def _staged_rejects(rejects: pa.Table, piece: Piece) -> pa.Table:
 def _cursor_bounds(rows: pa.Table, table: TableSpec, clock: str | None) -> tuple[Any, Any]:
     if table.cursor is None or table.ingest.files:
         return None, None
-    values = rows[table.cursor.name]
+    values = rows[table.cursor.name].cast(ARROW_TYPES[table.cursor.data_type])
     least, most = pc.min_max(values).as_py().values()
     if most is not None and clock is not None and most > (now := to_value(clock, table.cursor)):
         most = pc.max(values.filter(pc.less_equal(values, pa.scalar(now, values.type)))).as_py()

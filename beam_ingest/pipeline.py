@@ -5,6 +5,7 @@ import os
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
@@ -13,27 +14,33 @@ from apache_beam.runners.worker.statesampler import StateSampler
 
 from beam_ingest.errors import DataError
 from beam_ingest.extract import ShardResult, extract_shard
-from beam_ingest.plan import Delivery, load_plan
+from beam_ingest.plan import load_plan
 from beam_ingest.shards import cut_shards, group_deliveries
 from beam_ingest.summary import save_summary
 
-# Elements name their plan by its path, which keeps the job small however many files it has.
+# A plan's path, which keeps the job small however many files it has, and a name within the plan.
+Task = tuple[str, str]
 _plan = lru_cache(maxsize=256)(load_plan)
 # Each local worker holds a few chunks in memory.
 _MOST_LOCAL_WORKERS = 8
-_SAMPLING_PERIOD_MS = 20
+_SAMPLING_PERIOD_MS = 10
 
 
-def _group(path: str) -> Iterator[tuple[str, list[Delivery]]]:
-    return ((path, group) for group in group_deliveries(_plan(path)))
+def _group(_: bytes, paths: Sequence[str]) -> Iterator[tuple[Task, Any]]:
+    for path in paths:
+        for number, deliveries in enumerate(group_deliveries(_plan(path))):
+            yield (path, str(number)), deliveries
 
 
-def _cut(path: str, deliveries: list[Delivery]) -> Iterator[tuple[str, bytes]]:
-    # Beam would pickle each piece apart, each with a copy of the table's declaration.
-    return ((path, pickle.dumps(shard)) for shard in cut_shards(_plan(path), deliveries))
+def _cut(task: Task, groups: Iterable[Any]) -> Iterator[tuple[Task, bytes]]:
+    (path, name), [deliveries] = task, groups
+    for number, shard in enumerate(cut_shards(_plan(path), deliveries)):
+        # Beam would pickle each piece apart, each with a copy of the table's declaration.
+        yield (path, f"{name}.{number}"), pickle.dumps(shard)
 
 
-def _extract(path: str, shard: bytes) -> tuple[str, ShardResult]:
+def _extract(task: Task, shards: Iterable[bytes]) -> tuple[str, ShardResult]:
+    (path, _), [shard] = task, shards
     return path, extract_shard(_plan(path), pickle.loads(shard))
 
 
@@ -42,14 +49,15 @@ def _summarise(path: str, results: Iterable[ShardResult]) -> None:
 
 
 def run_pipeline(plan_paths: Sequence[str], options: PipelineOptions) -> None:
+    # Grouping by unique keys spreads work as Reshuffle does, with a third of the steps to set up.
     with beam.Pipeline(options=options) as pipeline:
         _ = (
             pipeline
-            | "Plans" >> beam.Create(plan_paths, reshuffle=False)
-            | "Group deliveries" >> beam.FlatMap(_group).with_output_types(tuple[str, object])
-            | "Spread deliveries" >> beam.Reshuffle()
+            | "Start" >> beam.Impulse()
+            | "Group deliveries" >> beam.FlatMap(_group, list(plan_paths))
+            | "Spread deliveries" >> beam.GroupByKey()
             | "Cut into shards" >> beam.FlatMapTuple(_cut)
-            | "Spread shards" >> beam.Reshuffle()
+            | "Spread shards" >> beam.GroupByKey()
             | "Read, type and write" >> beam.MapTuple(_extract)
             | "Gather by plan" >> beam.GroupByKey()
             | "Summarise" >> beam.MapTuple(_summarise)

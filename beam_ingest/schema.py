@@ -19,6 +19,12 @@ ARROW_TYPES: dict[DataType, pa.DataType] = {
     "json": pa.string(),
 }
 
+# Smaller types whose every value fits. A column that comes in one stays so until it is stored.
+COMPACT_TYPES: dict[DataType, set[pa.DataType]] = {
+    "int64": {pa.int8(), pa.int16(), pa.int32(), pa.uint8(), pa.uint16(), pa.uint32()},
+    "numeric": {pa.decimal64(18, scale) for scale in range(10)},
+}
+
 _NAME = pa.dictionary(pa.int32(), pa.string())
 # `_file` is the delivery; `file` is where to look, which for a poll is one of its pages.
 STAGED_REJECTS = pa.schema([*REJECTS, ("file", _NAME), ("_file", _NAME)])

@@ -12,7 +12,13 @@ from typing import NamedTuple
 
 BIN = Path(sys.executable).parent
 WORK = Path(__file__).parents[1] / ".weir" / "bench"
-_QUIET = {"RUNTIME__DLTHUB_TELEMETRY": "false", "DO_NOT_TRACK": "1", "NO_GCE_CHECK": "true"}
+_ENVIRONMENT = {
+    "RUNTIME__DLTHUB_TELEMETRY": "false",
+    "DO_NOT_TRACK": "1",
+    "NO_GCE_CHECK": "true",
+    # Python's default. Without it, Weir alone would compile its source on every run.
+    "PYTHONDONTWRITEBYTECODE": "",
+}
 
 
 class Cost(NamedTuple):
@@ -30,7 +36,7 @@ def timed(command: Sequence[str | Path], folder: Path, **env: str) -> Cost:
         # Through a small process: a direct child would inherit this one's peak memory.
         wrapped = [sys.executable, "-S", __file__, usage.name, *command]
         done = subprocess.run(
-            wrapped, cwd=folder, env=os.environ | _QUIET | env, capture_output=True, text=True
+            wrapped, cwd=folder, env=os.environ | _ENVIRONMENT | env, capture_output=True, text=True
         )
         if done.returncode:
             raise SystemExit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from beam_ingest import date_formats
+from beam_ingest.convert.days import days_since_1970
 from beam_ingest.convert.shapes import Shapes
 from beam_ingest.convert.text import Mask, keep, mask, matches, replace, stripped, try_cast
 from beam_ingest.schema import ARROW_TYPES
@@ -55,11 +56,9 @@ def _days(parts: dict[str, pa.Array], day_first: bool | None) -> tuple[Numbers, 
     short = _number(parts["short_year"], 70)
     year = _number(pc.coalesce(parts["year"], parts["bare_year"]), -1)
     year = np.where(year < 0, short + np.where(short < 69, 2000, 1900), year)
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    start, end = (edge.astype("datetime64[D]").astype(np.int64) for edge in (months, months + 1))
-    exists = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
+    days, exists = days_since_1970(year, month, day)
     exists &= ~mask(parts["bare_year"].is_valid()) | (year // 100 == 19) | (year // 100 == 20)
-    return start + day - 1, exists & ~ambiguous, ambiguous
+    return days, exists & ~ambiguous, ambiguous
 
 
 def _microseconds(parts: dict[str, pa.Array]) -> tuple[Numbers, Mask]:

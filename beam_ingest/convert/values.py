@@ -13,7 +13,7 @@ from beam_ingest.batch import CHECKED_JSON, Spelling
 from beam_ingest.convert.numbers import NUMBER_TYPES, parse_numbers
 from beam_ingest.convert.temporal import localize, parse_temporal
 from beam_ingest.convert.text import Mask, keep, mask, stripped, try_cast
-from beam_ingest.schema import ARROW_TYPES
+from beam_ingest.schema import ARROW_TYPES, COMPACT_TYPES
 from beam_ingest.spec import Column, DataType
 
 _BOOLEANS = pa.array(["false", "true", "f", "t", "no", "yes", "n", "y", "0", "1", "off", "on"])
@@ -101,6 +101,8 @@ def convert(
     """The typed values, which of them were bad, and which of those were only ambiguous."""
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
+    if values.type in COMPACT_TYPES.get(column.data_type, ()):
+        return values, None, None
     if column.name in spelling.epoch_millis:
         column = column.model_copy(update={"format": "epoch_millis"})
     ambiguous, blanks = None, 0

@@ -9,23 +9,30 @@ Every row is made to end in a random marker, so that all the rows of a buffer ar
 the lengths must then agree with the markers.
 """
 
+import mmap
 import os
+import select
 import struct
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pymysql.connections import MySQLResult
 from pymysql.constants import COMMAND
 from pymysql.err import raise_mysql_exception
 
-from beam_ingest.database.mysql_values import Reader, numbers_at, reader_of
+from beam_ingest.database.mysql_fields import SLACK_BYTES, Fields, items_at
+from beam_ingest.database.mysql_values import Reader, reader_of
 from beam_ingest.errors import DataError
 
 BATCH_BYTES = 4 << 20
 # A longer row is split over several packets.
 MAX_ROW_BYTES = 0xFFFFFF
+_READ_BYTES = 1 << 18
+_PAUSE_SECONDS = 0.001
 _HEADER = 4
 _FIRST_NULL_BIT = 2
 _END, _ERROR = 0xFE, 0xFF
@@ -55,58 +62,68 @@ def stream(connection: Any, expressions: Sequence[str], rest: str) -> Iterator[l
     number = int.from_bytes(marker, "little")
     *fields, _ = _execute(connection, f"SELECT {', '.join(expressions)}, {number} {rest}")
     readers = [reader_of(field.type_code, field.flags, field.scale) for field in fields]
-    for packets in _whole_rows(connection._rfile, marker):
+    for packets in _whole_rows(connection, marker):
         yield _columns(packets, marker, readers)
 
 
-def _whole_rows(socket: Any, marker: bytes) -> Iterator[bytearray]:
-    """Runs of row packets, up to the packet with which the server ends the result."""
-    buffer, rows_end = bytearray(), 0
+def _receive(socket: Any, room: memoryview) -> int:
+    waiting = select.poll()
+    waiting.register(socket, select.POLLIN)
+    if not waiting.poll(0):
+        time.sleep(_PAUSE_SECONDS)  # to wake for each 16 kB that the server writes costs more
+    if received := socket.recv_into(room):
+        return int(received)
+    raise DataError("the connection was lost during the read.")
+
+
+def _whole_rows(connection: Any, marker: bytes) -> Iterator[NDArray[np.uint8]]:
+    """Runs of row packets, each with some slack after it and good until the next is asked for."""
+    # Only the pages that are used take memory.
+    buffer = mmap.mmap(-1, BATCH_BYTES + MAX_ROW_BYTES + 2 * _READ_BYTES)
+    room, rows_end, unsearched = memoryview(buffer)[:-SLACK_BYTES], 0, 0
+    filled = buffer.write(connection._rfile.read1(_READ_BYTES))  # all that PyMySQL has read ahead
     while True:
-        received = socket.read1(1 << 18)
-        if not received:
-            raise DataError("the connection was lost during the read.")
-        unsearched = max(rows_end, len(buffer) - len(marker))
-        buffer += received
-        if (last := buffer.rfind(marker, unsearched)) >= 0:
+        if (last := buffer.rfind(marker, unsearched, filled)) >= 0:
             rows_end = last + len(marker)
         payload = rows_end + _HEADER
-        length = int.from_bytes(buffer[rows_end : rows_end + 3], "little")
+        length = int.from_bytes(buffer[rows_end : min(filled, rows_end + 3)], "little")
         if length == MAX_ROW_BYTES:
-            raise _row_too_long()
-        is_whole = len(buffer) >= payload + max(length, 1)
+            raise DataError(
+                "a row is over the limit of 16 MB. Leave its largest column undeclared."
+            )
+        is_whole = filled >= payload + max(length, 1)
         if is_whole and buffer[payload] == _ERROR:
-            raise_mysql_exception(bytes(buffer[payload : payload + length]))
+            raise_mysql_exception(buffer[payload : payload + length])
         is_done = is_whole and buffer[payload] == _END
         if rows_end >= (1 if is_done else BATCH_BYTES):
-            packets, buffer = buffer, buffer[rows_end:]
-            del packets[rows_end:]
-            rows_end = 0
-            yield packets
+            yield np.frombuffer(buffer, np.uint8, rows_end + SLACK_BYTES)
+            buffer.move(0, rows_end, filled - rows_end)
+            filled, rows_end = filled - rows_end, 0
         if is_done:
             return
+        unsearched = max(rows_end, filled - len(marker))
+        filled += _receive(connection._sock, room[filled : filled + _READ_BYTES])
 
 
-def _row_too_long() -> DataError:
-    return DataError("a row is over the limit of 16 MB. Leave its largest column undeclared.")
+def _require_equal(found: NDArray[np.int64], expected: NDArray[np.int64]) -> None:
+    if not np.array_equal(found, expected):
+        raise DataError("the server's reply is not a well-formed result.")
 
 
-def _columns(packets: bytearray, marker: bytes, readers: Sequence[Reader]) -> list[pa.Array]:
-    malformed = DataError("the server's reply is not a well-formed result.")
-    data = np.frombuffer(packets, np.uint8)
-    markers = np.flatnonzero(data[: 1 - len(marker)] == marker[0])
-    markers = markers[numbers_at(packets, "<i8", markers) == int.from_bytes(marker, "little")]
+def _columns(data: NDArray[np.uint8], marker: bytes, readers: Sequence[Reader]) -> list[pa.Array]:
+    markers = np.flatnonzero(data[: 1 - len(marker) - SLACK_BYTES] == marker[0])
+    markers = markers[items_at(data, "<i8", markers) == int.from_bytes(marker, "little")]
     ends = markers + len(marker)
     starts = np.concatenate(([0], ends[:-1]))
-    if not np.array_equal(starts + _HEADER + (numbers_at(packets, "<i4", starts) & 0xFFFFFF), ends):
-        raise malformed
+    fields = Fields(data, starts)
+    _require_equal(starts + ((fields.peek("<i4") & 0xFFFFFF) + _HEADER), ends)
 
     bitmap_bytes = (_FIRST_NULL_BIT + len(readers) + 1 + 7) // 8
-    bitmap = [data[_HEADER + 1 + n :].take(starts) for n in range(bitmap_bytes)]
-    offsets, columns = starts + (_HEADER + 1 + bitmap_bytes), []
+    bitmap = [fields.peek("u1", _HEADER + 1 + n) for n in range(bitmap_bytes)]
+    fields.skip(_HEADER + 1 + bitmap_bytes)
+    columns = []
     for bit, read in enumerate(readers, _FIRST_NULL_BIT):
         is_null = bitmap[bit // 8] & (1 << bit % 8) != 0
-        columns.append(read(packets, offsets, is_null if is_null.any() else None))
-    if not np.array_equal(offsets, markers):
-        raise malformed
+        columns.append(read(fields, is_null if is_null.any() else None))
+    _require_equal(fields.places, markers)
     return columns

@@ -1,11 +1,10 @@
 """One column of MySQL's binary rows as an Arrow array, for all the rows of a buffer at once.
 
-Each reader takes the offsets at which the column starts, and moves them past it. A NULL takes
-no bytes.
+Each reader starts at its column and moves past it. A NULL takes no bytes.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pymysql.constants import FIELD_TYPE, FLAG
 
-from beam_ingest.convert.text import Mask, spans, text_bytes, text_offsets
+from beam_ingest.convert.days import days_since_1970
+from beam_ingest.convert.text import Mask, spans
+from beam_ingest.database.mysql_fields import Fields
 from beam_ingest.schema import ARROW_TYPES
 
-Offsets = NDArray[np.int64]
-Reader = Callable[[bytearray, Offsets, Mask | None], pa.Array]
+Reader = Callable[[Fields, Mask | None], pa.Array]
 
 _TWO_BYTE_LENGTH = 0xFC
 _INT64_DIGITS = 18
+_TENS = 10 ** np.arange(_INT64_DIGITS)
 _NUMERIC = ARROW_TYPES["numeric"]
 _INTEGER_BYTES = {
     FIELD_TYPE.TINY: 1,
@@ -34,62 +35,65 @@ _INTEGER_BYTES = {
 _FLOATS = {FIELD_TYPE.FLOAT: "<f4", FIELD_TYPE.DOUBLE: "<f8"}
 
 
-def numbers_at(packets: bytearray, dtype: str, offsets: Offsets) -> NDArray[Any]:
-    count = len(packets) - np.dtype(dtype).itemsize + 1
-    return np.ndarray((count,), dtype, packets, strides=(1,))[offsets]
-
-
-def _fixed(dtype: str, packets: bytearray, offsets: Offsets, is_null: Mask | None) -> pa.Array:
-    values = numbers_at(packets, dtype, offsets)
-    offsets += values.itemsize if is_null is None else values.itemsize * ~is_null
+def _fixed(dtype: str, fields: Fields, is_null: Mask | None) -> pa.Array:
+    values = fields.peek(dtype)
+    fields.skip(values.itemsize if is_null is None else values.itemsize * ~is_null)
     return pa.array(values, mask=is_null)
 
 
-def _lengths(packets: bytearray, offsets: Offsets, is_null: Mask | None) -> NDArray[Any]:
-    lengths = np.frombuffer(packets, np.uint8).take(offsets)
+def _lengths(fields: Fields, is_null: Mask | None) -> NDArray[Any]:
+    lengths = fields.peek("u1")
     if is_null is not None:
         lengths[is_null] = 0
-    offsets += 1 if is_null is None else ~is_null
+    fields.skip(1 if is_null is None else ~is_null)
     if lengths.max() < _TWO_BYTE_LENGTH:
         return lengths
-    long = np.flatnonzero(lengths >= _TWO_BYTE_LENGTH)
-    widths = np.where(lengths[long] == _TWO_BYTE_LENGTH, 2, 3)
-    widened = lengths.astype(np.int32)
-    widened[long] = numbers_at(packets, "<i4", offsets[long]) & ((1 << 8 * widths) - 1)
-    offsets[long] += widths
+    widths = np.where(lengths < _TWO_BYTE_LENGTH, 0, np.where(lengths == _TWO_BYTE_LENGTH, 2, 3))
+    widened = np.where(widths, fields.peek("<i4") & ((1 << 8 * widths) - 1), lengths)
+    fields.skip(widths)
     return widened
 
 
-def _bytes(packets: bytearray, offsets: Offsets, is_null: Mask | None) -> pa.Array:
-    lengths = _lengths(packets, offsets, is_null)
-    values = spans(packets, offsets, lengths, is_null)
-    offsets += lengths
+def _cut(fields: Fields, lengths: NDArray[Any], is_null: Mask | None) -> pa.Array:
+    values = spans(fields.data, fields.places, lengths, is_null)
+    fields.skip(lengths)
     return values
 
 
-def _decimals(scale: int, packets: bytearray, offsets: Offsets, is_null: Mask | None) -> pa.Array:
-    """They come as text, and Arrow parses a whole number in a quarter of a decimal's time."""
-    text = _bytes(packets, offsets, is_null).view(pa.string())
-    ends = text_offsets(text)
-    characters, lengths = text_bytes(text), np.diff(ends)
-    points = (ends[1:] if is_null is None else ends[1:][~is_null]) - (scale + 1)
-    if not 0 < lengths.max() <= _INT64_DIGITS or (characters.take(points) != ord(".")).any():
-        return text
-    characters[points] = ord("0")
-    padded = np.asarray(text.cast(pa.int64()).fill_null(0))
-    wholes = (padded + 5 * 10**scale) // 10 ** (scale + 1)
-    digits = pa.array(padded - wholes * (9 * 10**scale), mask=is_null)
-    return digits.view(pa.decimal64(_INT64_DIGITS, scale)).cast(_NUMERIC, safe=False)
+def _bytes(fields: Fields, is_null: Mask | None) -> pa.Array:
+    return _cut(fields, _lengths(fields, is_null), is_null)
 
 
-@cache
-def _calendar() -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-    """At year * 13 + month: the day before its first, counted from 1970, and its length."""
-    months = np.arange("0001-01", "10000-02", dtype="datetime64[M]")
-    firsts = months.astype("datetime64[D]").astype(np.int32)
-    eves, lengths = np.zeros((10_000, 13), np.int32), np.zeros((10_000, 13), np.uint8)
-    eves[1:, 1:], lengths[1:, 1:] = firsts[:-1].reshape(-1, 12) - 1, np.diff(firsts).reshape(-1, 12)
-    return eves.ravel(), lengths.ravel()
+def _eight_digits(words: NDArray[np.uint64], counts: NDArray[np.uint8]) -> NDArray[np.int64]:
+    """The number in each word's first characters: digits are joined in twos, fours and eights."""
+    words <<= 64 - 8 * counts
+    words &= 0x0F0F0F0F0F0F0F0F
+    for size in (1, 2, 4):
+        pairs = words.view(f"<u{2 * size}")
+        pairs *= 10**size << 8 * size | 1
+        pairs >>= 8 * size
+    return words.view(np.int64)
+
+
+def _decimals(scale: int, fields: Fields, is_null: Mask | None) -> pa.Array:
+    """They come as text, which Arrow would take several times as long to cut out and parse."""
+    lengths = _lengths(fields, is_null)
+    has_point = fields.data.take(fields.places + lengths - (scale + 1)) == ord(".")
+    longest = int(lengths.max())
+    if longest > _INT64_DIGITS or not (has_point if is_null is None else has_point | is_null).all():
+        return _cut(fields, lengths, is_null).view(pa.string())
+    # A character's low four bits count as its digit, a point's and a minus sign's too.
+    number = _eight_digits(fields.peek("<u8"), lengths.clip(0, 8))
+    for done in range(8, longest, 8):
+        counts = lengths.clip(done, done + 8) - done
+        number = number * _TENS.take(counts) + _eight_digits(fields.peek("<u8", done), counts)
+    negative = np.flatnonzero(fields.peek("u1") == ord("-"))
+    fields.skip(lengths)
+    number[negative] -= (ord("-") & 0x0F) * _TENS.take(lengths[negative] - 1, mode="clip")
+    number -= (ord(".") & 0x0F) * 10**scale
+    number -= number // 10 ** (scale + 1) * (9 * 10**scale)  # closes the point's gap
+    number[negative] *= -1
+    return pa.array(number, mask=is_null).view(pa.decimal64(_INT64_DIGITS, scale))
 
 
 def _spelt_out(parts: list[NDArray[Any]], is_null: Mask | None) -> pa.Array:
@@ -99,29 +103,24 @@ def _spelt_out(parts: list[NDArray[Any]], is_null: Mask | None) -> pa.Array:
     return pc.binary_join_element_wise(*pieces[1:], "")
 
 
-def _moments(
-    has_time: bool, packets: bytearray, offsets: Offsets, is_null: Mask | None
-) -> pa.Array:
+def _moments(has_time: bool, fields: Fields, is_null: Mask | None) -> pa.Array:
     """As text if one of them is no real date, for the reader and typing to sort out."""
-    lengths = _lengths(packets, offsets, is_null)
+    lengths = _lengths(fields, is_null)
 
     def word(start: int) -> NDArray[np.int32]:
-        is_sent = lengths > start  # the server leaves out the parts at the end that are zero
-        found: NDArray[np.int32] = numbers_at(packets, "<i4", (offsets + start) * is_sent)
-        return found * is_sent
+        # The server leaves out the parts at the end that are zero.
+        return fields.peek("<i4", start) * (lengths > start)
 
     date = word(0)
     parts = [date & 0xFFFF, date >> 16 & 0xFF, date >> 24]
     if has_time:
         time = word(4)
         parts += [time & 0xFF, time >> 8 & 0xFF, time >> 16 & 0xFF, word(7)]
-    offsets += lengths
+    fields.skip(lengths)
 
-    (eves, month_lengths), month, day = _calendar(), parts[0] * 13 + parts[1], parts[2]
-    is_real = (day > 0) & (day <= month_lengths.take(month, mode="clip"))
+    days, is_real = days_since_1970(*parts[:3])
     if not (is_real if is_null is None else is_real | is_null).all():
         return _spelt_out(parts, is_null)
-    days = eves.take(month) + day
     if not has_time:
         return pa.array(days, mask=is_null).view(pa.date32())
     hour, minute, second, fraction = parts[3:]

@@ -147,7 +147,8 @@ def test_floats_survive(db):
 
 
 @only("mariadb")
-def test_numbers_and_dates_read_as_the_driver_reads_them(db, monkeypatch):
+@pytest.mark.parametrize("nulls", [0, 0.1])
+def test_numbers_and_dates_read_as_the_driver_reads_them(db, monkeypatch, nulls):
     monkeypatch.setattr(mysql_rows, "BATCH_BYTES", 1000)
     draw, columns = random.Random(3), []
 
@@ -165,18 +166,19 @@ def test_numbers_and_dates_read_as_the_driver_reads_them(db, monkeypatch):
         columns.append(
             (f"{kind}int unsigned", "int64", partial(between, 0, min(2 * half, 2**63) - 1))
         )
-    for digits, scale in [(2, 1), (9, 9), (16, 3), (17, 1), (18, 9), (20, 2)]:
+    for digits, scale in [(2, 1), (7, 3), (9, 9), (14, 2), (16, 3), (17, 1), (18, 9), (20, 2)]:
 
         def number(most=10**digits - 1, scale=scale):
             return Decimal(between(-most, most)).scaleb(-scale)
 
         columns.append((f"decimal({digits},{scale})", "numeric", number))
     columns += [
+        ("decimal(12,2) zerofill", "numeric", lambda: Decimal(between(0, 10**12 - 1)).scaleb(-2)),
         ("date", "date", lambda: moment(timedelta(days=1)).date()),
         ("datetime", "datetime", partial(moment, timedelta(seconds=1))),
         ("datetime(6)", "datetime", partial(moment, timedelta(microseconds=1))),
     ]
-    rows = [[None if draw.random() < 0.1 else make() for *_, make in columns] for _ in range(500)]
+    rows = [[None if draw.random() < nulls else make() for *_, make in columns] for _ in range(500)]
     db.execute(f"create table t ({', '.join(f'c{n} {c[0]}' for n, c in enumerate(columns))})")
     db.execute(f"insert into t values ({', '.join(['%s'] * len(columns))})", rows)
     table = declare({f"c{n}": declared for n, (_, declared, _) in enumerate(columns)})

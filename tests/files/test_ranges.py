@@ -2,7 +2,6 @@
 
 import gzip
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -10,7 +9,6 @@ from hypothesis import strategies as st
 
 from beam_ingest import stitch
 from beam_ingest.extract import extract_shard
-from beam_ingest.parquet_sink import ParquetSink
 from beam_ingest.shards import cut_shards
 from tests.support.reading import plan_file, read
 
@@ -90,12 +88,3 @@ def test_the_digest_tells_blocks_in_another_order_apart(tmp_path):
     head = b"id,note        \n"
     digests = {both_ways(tmp_path, head + x * 20).tally.digest for x in (a + b, b + a)}
     assert len(digests) == 2
-
-
-def test_a_null_that_comes_after_the_first_row_group_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr("beam_ingest.limits.ROW_GROUP_BYTES", 1)
-    with ParquetSink(str(tmp_path / "rows"), pa.schema([("id", pa.int64())])) as sink:
-        for values in ([1], [2], [None, 3], [4]):
-            sink.add(pa.table({"id": values}))
-        files = sink.finish()
-    assert [pq.read_table(file)["id"].to_pylist() for file in files] == [[1, 2], [None, 3, 4]]

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from datetime import datetime
 from pathlib import Path
@@ -183,6 +184,7 @@ def start() -> None:
     """The program's entry point. Searching the libraries' objects for cycles is a fifth of a
     short run, so it is done rarely, and not at exit."""
     gc.set_threshold(1_000_000)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package for some
     try:
         main()
     finally:

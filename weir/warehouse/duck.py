@@ -148,10 +148,16 @@ class DuckWarehouse:
             return no_rows(columns)
         # A bracket keeps a folder such as "data [old]" from being read as a glob.
         files = ", ".join(_native_text(path.replace("[", "[[]")) for path in paths)
+        # Each file may hold a number column in a smaller type of its own.
+        wide = {"int64": "::bigint", "numeric": "::decimal(38, 9)"}
+        values = ", ".join(
+            f"{_native_name(column)}{wide.get(kind, '')} as {_native_name(column)}"
+            for column, kind in columns.items()
+        )
         with self._explained():
             self._connection.execute(
-                f"create or replace temp view {_native_name(name)} as "
-                f"select * from read_parquet([{files}], hive_partitioning = false)"
+                f"create or replace temp view {_native_name(name)} as select {values} "
+                f"from read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
             )
         return quote(name)
 
