@@ -35,7 +35,8 @@ def _stitch_file(plan: Plan, ranges: list[ShardResult]) -> Iterator[ShardResult]
     lines_before = 0
     for result in sorted(ranges, key=lambda result: result.counts[0].place):
         [count] = result.counts
-        if count.tally.error and count.to_end:
+        assert count.to_end
+        if count.tally.error:
             # This range's start is proven and the next one's is not. A true fault comes again,
             # now with its true line.
             yield extract_shard(plan, [count.to_end(lines_before)])

@@ -17,6 +17,7 @@ from beam_ingest.spec import Column
 Numbers = NDArray[np.int64]
 _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
+_SAMPLE = 2048
 
 
 def _parts(shapes: Shapes, patterns: tuple[str, ...]) -> tuple[dict[str, pa.Array], Mask]:
@@ -67,9 +68,11 @@ def _microseconds(parts: dict[str, pa.Array]) -> tuple[Numbers, Mask]:
     exists = np.where(halved, (hour >= 1) & (hour <= 12), hour < 24) & (minute < 60) & (second < 60)
     is_late = mask(pc.equal(pc.ascii_lower(parts["half"]), "pm"))
     hour = np.where(halved, hour % 12 + 12 * is_late, hour)
-    digits = pc.utf8_rpad(pc.utf8_slice_codeunits(parts["fraction"], 0, 6), 6, "0")
-    exists &= ~matches(parts["fraction"], r"\d{6}0*[1-9]\d*")
-    return ((hour * 60 + minute) * 60 + second) * _SECOND + _number(digits), exists
+    time = ((hour * 60 + minute) * 60 + second) * _SECOND
+    if "fraction" in parts:
+        time += _number(pc.utf8_rpad(pc.utf8_slice_codeunits(parts["fraction"], 0, 6), 6, "0"))
+        exists &= ~matches(parts["fraction"], r"\d{6}0*[1-9]\d*")
+    return time, exists
 
 
 def _offsets(offset: pa.Array) -> tuple[Numbers, Mask]:
@@ -120,9 +123,9 @@ def _from_parts(text: pa.Array, column: Column, day_first: bool | None) -> tuple
     time, time_exists = _microseconds(parts)
     valid = found & day_exists & time_exists
     has_offset = mask(parts["offset"].is_valid())
-    offset, offset_exists = _offsets(parts["offset"])
     moments = days * _DAY + time
     if column.data_type == "timestamp":
+        offset, offset_exists = _offsets(parts["offset"])
         stated = pa.array(moments - offset, ARROW_TYPES["timestamp"])
         local = localize(pa.array(moments, ARROW_TYPES["datetime"]), column.timezone)
         values, valid = pc.if_else(pa.array(has_offset), stated, local), valid & offset_exists
@@ -145,6 +148,8 @@ def parse_temporal(
         is_instant = column.data_type == "timestamp"
         if is_instant and (values := try_cast(text, ARROW_TYPES["datetime"])) is not None:
             return localize(values, column.timezone), None
+    if len(pc.unique(text[:_SAMPLE])) > 0.9 * _SAMPLE:  # too few repeats to be worth finding
+        return _from_parts(text, column, day_first)
     distinct = text.dictionary_encode()
     values, ambiguous = _from_parts(distinct.dictionary, column, day_first)
     return values.take(distinct.indices), mask(pa.array(ambiguous).take(distinct.indices))

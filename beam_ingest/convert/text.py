@@ -60,6 +60,8 @@ def matches(text: pa.Array, pattern: str) -> Mask:
 
 def keep(values: pa.Array, wanted: Mask) -> pa.Array:
     """The values, with NULL wherever they are not wanted."""
+    if wanted.all():
+        return values
     return pc.if_else(pa.array(wanted), values, pa.scalar(None, values.type))
 
 

@@ -1,12 +1,13 @@
 """Cuts any delimited text into cells, however untidy, and knows each record's line and text."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_ingest.batch import REJECTS
+from beam_ingest.batch import REJECTS, Locate
 from beam_ingest.convert.text import mask
 from beam_ingest.files.csv_quotes import blanks, find_quotes
 from beam_ingest.files.header import Header
@@ -59,14 +60,23 @@ def _first_lines(chunk: Chunk, line_ends: Positions, record_ends: Positions) -> 
     return pa.array(chunk.first_line + np.searchsorted(line_ends, starts))
 
 
-def locate_tidy(chunk: Chunk, delimiter: str, positions: pa.Array) -> tuple[pa.Array, pa.Array]:
+def tidy_locator(chunk: Chunk, delimiter: str) -> Locate:
     """For a chunk whose rows are all its records but the empty lines."""
-    data = _checked(chunk)
-    line_ends = np.flatnonzero(is_line_end(data))
-    record_ends = find_quotes(data, delimiter).outside(line_ends)
-    raw = pc.ascii_rtrim(_slices(data, record_ends), "\r\n")
-    records = pc.indices_nonzero(pc.binary_length(raw)).take(positions)
-    return _first_lines(chunk, line_ends, record_ends).take(records), raw.take(records)
+
+    @cache
+    def records() -> tuple[pa.Array, pa.Array]:
+        data = _checked(chunk)
+        line_ends = np.flatnonzero(is_line_end(data))
+        record_ends = find_quotes(data, delimiter).outside(line_ends)
+        raw = pc.ascii_rtrim(_slices(data, record_ends), "\r\n")
+        return _first_lines(chunk, line_ends, record_ends), raw
+
+    def locate(positions: pa.Array) -> tuple[pa.Array, pa.Array]:
+        lines, raw = records()
+        found = pc.indices_nonzero(pc.binary_length(raw)).take(positions)
+        return lines.take(found), raw.take(found)
+
+    return locate
 
 
 def cut_cells(chunk: Chunk, delimiter: str, header: Header) -> Cells:

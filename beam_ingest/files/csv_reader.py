@@ -8,12 +8,12 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from beam_ingest.batch import Batch, Locate
+from beam_ingest.batch import Batch
 from beam_ingest.convert.numbers import NUMBER_TYPES
 from beam_ingest.convert.spelling import settle
 from beam_ingest.errors import DataError
 from beam_ingest.files.content import Content
-from beam_ingest.files.csv_cells import cut_cells, locate_tidy
+from beam_ingest.files.csv_cells import cut_cells, tidy_locator
 from beam_ingest.files.csv_layout import HEAD_BYTES, Layout, read_layout
 from beam_ingest.files.csv_quotes import last_record_end, likely_record_start
 from beam_ingest.files.csv_tidy import parse_tidy
@@ -25,8 +25,7 @@ from beam_ingest.spec import CALENDAR_TYPES, TableSpec
 
 def _parse(layout: Layout, table: TableSpec, unparsed: set[int], chunk: Chunk) -> Iterator[Batch]:
     if (rows := parse_tidy(chunk.data, layout, table, unparsed)) is not None:
-        locate: Locate = partial(locate_tidy, chunk, layout.delimiter)
-        malformed = None
+        locate, malformed = tidy_locator(chunk, layout.delimiter), None
     else:
         cells = cut_cells(chunk, layout.delimiter, layout.header)
         rows, malformed = with_nulls(cells.rows, table.ingest.csv), cells.malformed
@@ -47,13 +46,14 @@ def _open(
     return layout, chunks(stream, partial(last_record_end, delimiter=layout.delimiter), start)
 
 
-def _survey(layout: Layout, content: Content, table: TableSpec) -> Layout:
+def _survey(content: Content, table: TableSpec) -> Layout | None:
     """Settle the spelling once for a long file, reading only as far as it takes."""
-    if not any(column.data_type in (*NUMBER_TYPES, *CALENDAR_TYPES) for column in table.columns):
-        return layout
+    is_spelt = any(column.data_type in (*NUMBER_TYPES, *CALENDAR_TYPES) for column in table.columns)
     with content.open() as stream:
-        opened = _open(stream, content, table)
-        for chunk in opened[1] if opened else ():
+        if (opened := _open(stream, content, table)) is None:
+            return None
+        layout, rest = opened
+        for chunk in rest if is_spelt else ():
             batch = next(_parse(layout, table, set(), chunk))
             spelling, in_doubt = settle(batch.rows, table, layout.spelling)
             layout = replace(layout, spelling=spelling)
@@ -63,12 +63,8 @@ def _survey(layout: Layout, content: Content, table: TableSpec) -> Layout:
 
 
 def describe(content: Content, table: TableSpec) -> Text | None:
-    if table.ingest.csv.encoding != "utf-8":
+    if table.ingest.csv.encoding != "utf-8" or not (layout := _survey(content, table)):
         return None
-    with content.open() as stream:
-        if (opened := _open(stream, content, table)) is None:
-            return None
-    layout = _survey(opened[0], content, table)
     return Text(
         partial(_parse, layout, table, set()),
         partial(last_record_end, delimiter=layout.delimiter),
@@ -85,7 +81,7 @@ def read(stream: BinaryIO, content: Content, table: TableSpec) -> Iterator[Batch
         layout, rest = opened
         first = list(islice(rest, 2))
         if len(first) > 1:
-            layout = _survey(layout, content, table)
+            layout = _survey(content, table) or layout
         unparsed: set[int] = set()
         for chunk in chain(first, rest):
             yield from _parse(layout, table, unparsed, chunk)

@@ -82,15 +82,19 @@ def raw_text(values: Sequence[Raw | bytes]) -> pa.Array:
     return pc.split_pattern(joined, b"\xff").values.view(pa.string())
 
 
-def json_values(values: Sequence[Raw]) -> pa.Array:
+def _text_or_null(values: Sequence[Raw]) -> pa.Array:
     text = raw_text(values)
-    return pa.ExtensionArray.from_storage(CHECKED_JSON, keep(text, ~mask(pc.equal(text, "null"))))
+    return keep(text, ~mask(pc.equal(text, "null")))
+
+
+def json_values(values: Sequence[Raw]) -> pa.Array:
+    return pa.ExtensionArray.from_storage(CHECKED_JSON, _text_or_null(values))
 
 
 def _text(values: list[Raw], column: Column, decimal: str | None) -> pa.Array:
     if column.data_type == "json":
         return json_values(values)
-    text = json_values(values).storage
+    text = _text_or_null(values)
     is_string = pc.starts_with(text, '"').fill_null(False)
     if decimal == "," and column.data_type in NUMBER_TYPES:  # that is how the strings spell them
         text = pc.if_else(is_string, text, pc.replace_substring(text, ".", ","))
