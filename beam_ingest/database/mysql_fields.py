@@ -24,9 +24,8 @@ class Fields:
         self._window: NDArray[Any] | None = None
         self._window_start = 0
 
-    @property
-    def places(self) -> NDArray[np.int64]:
-        return self._starts + self._moved
+    def places(self, ahead: int = 0) -> NDArray[np.int64]:
+        return self._starts + (self._moved + ahead)
 
     def peek(self, dtype: str, ahead: int = 0) -> NDArray[Any]:
         start = self._moved + ahead

@@ -10,7 +10,7 @@ the lengths must then agree with the markers.
 """
 
 import mmap
-import os
+import secrets
 import select
 import struct
 import time
@@ -36,7 +36,7 @@ _PAUSE_SECONDS = 0.001
 _HEADER = 4
 _FIRST_NULL_BIT = 2
 _END, _ERROR = 0xFE, 0xFF
-_NEVER_IN_UTF8 = b"\xf5"
+_NEVER_IN_UTF8 = 0xF5
 
 
 def _execute(connection: Any, sql: str) -> list[Any]:
@@ -56,9 +56,25 @@ def _execute(connection: Any, sql: str) -> list[Any]:
     return list(result.fields)
 
 
+def _new_marker() -> bytes:
+    """A positive number that needs a BIGINT: three like bytes, then five others."""
+    return bytes([*[_NEVER_IN_UTF8] * 3, *(1 + secrets.randbelow(127) for _ in range(5))])
+
+
+def _find_markers(data: NDArray[np.uint8], marker: bytes) -> NDArray[np.int64]:
+    # Each has two like bytes at an even offset, and pairs are half the work to search.
+    last_start = len(data) - SLACK_BYTES - len(marker)
+    is_pair = data[: last_start + last_start % 2 + 2].view(np.uint16) == _NEVER_IN_UTF8 * 0x0101
+    is_pair[0] = False  # a packet's length
+    found = 2 * np.flatnonzero(is_pair)
+    found -= data[2:].take(found) != _NEVER_IN_UTF8
+    is_marker = items_at(data, "<i8", found) == int.from_bytes(marker, "little")
+    return found if is_marker.all() else found[is_marker]
+
+
 def stream(connection: Any, expressions: Sequence[str], rest: str) -> Iterator[list[pa.Array]]:
     """A batch at a time, with text as bytes. The connection is fit only for closing afterwards."""
-    marker = _NEVER_IN_UTF8 + os.urandom(6) + b"\x7f"  # a positive number that needs a BIGINT
+    marker = _new_marker()
     number = int.from_bytes(marker, "little")
     *fields, _ = _execute(connection, f"SELECT {', '.join(expressions)}, {number} {rest}")
     readers = [reader_of(field.type_code, field.flags, field.scale) for field in fields]
@@ -111,8 +127,7 @@ def _require_equal(found: NDArray[np.int64], expected: NDArray[np.int64]) -> Non
 
 
 def _columns(data: NDArray[np.uint8], marker: bytes, readers: Sequence[Reader]) -> list[pa.Array]:
-    markers = np.flatnonzero(data[: 1 - len(marker) - SLACK_BYTES] == marker[0])
-    markers = markers[items_at(data, "<i8", markers) == int.from_bytes(marker, "little")]
+    markers = _find_markers(data, marker)
     ends = markers + len(marker)
     starts = np.concatenate(([0], ends[:-1]))
     fields = Fields(data, starts)
@@ -125,5 +140,5 @@ def _columns(data: NDArray[np.uint8], marker: bytes, readers: Sequence[Reader]) 
     for bit, read in enumerate(readers, _FIRST_NULL_BIT):
         is_null = bitmap[bit // 8] & (1 << bit % 8) != 0
         columns.append(read(fields, is_null if is_null.any() else None))
-    _require_equal(fields.places, markers)
+    _require_equal(fields.places(), markers)
     return columns

@@ -55,7 +55,7 @@ def _lengths(fields: Fields, is_null: Mask | None) -> NDArray[Any]:
 
 
 def _cut(fields: Fields, lengths: NDArray[Any], is_null: Mask | None) -> pa.Array:
-    values = spans(fields.data, fields.places, lengths, is_null)
+    values = spans(fields.data, fields.places(), lengths, is_null)
     fields.skip(lengths)
     return values
 
@@ -78,7 +78,7 @@ def _eight_digits(words: NDArray[np.uint64], counts: NDArray[np.uint8]) -> NDArr
 def _decimals(scale: int, fields: Fields, is_null: Mask | None) -> pa.Array:
     """They come as text, which Arrow would take several times as long to cut out and parse."""
     lengths = _lengths(fields, is_null)
-    has_point = fields.data.take(fields.places + lengths - (scale + 1)) == ord(".")
+    has_point = fields.data.take(fields.places(-scale - 1) + lengths) == ord(".")
     longest = int(lengths.max())
     if longest > _INT64_DIGITS or not (has_point if is_null is None else has_point | is_null).all():
         return _cut(fields, lengths, is_null).view(pa.string())

@@ -216,6 +216,16 @@ def test_values_of_every_length_survive_batch_edges(db, monkeypatch):
     assert Counter(loaded) == Counter(rows)
 
 
+@only("mariadb")
+def test_bytes_that_begin_as_a_rows_marker_are_data(db, monkeypatch):
+    monkeypatch.setattr(mysql_rows, "BATCH_BYTES", 1)
+    # One of the long rows also has those bytes as its packet's length.
+    rows = [(b"\xf5" * n,) for n in [*range(20), *range(0xF5F5 - 20, 0xF5F5)]]
+    db.execute("create table t (b longblob)")
+    db.execute("insert into t values (%s)", rows)
+    assert load(declare({"b": "bytes"}), db.url) == rows
+
+
 def test_names_are_matched_and_quoted(db):
     ddl = 'create table "My `T" ("order" int, "UnitPrice" int, "a\'b %s" int, extra int)'
     fill = 'insert into "My `T" values (1, 2, 3, 4)'
