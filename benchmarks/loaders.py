@@ -10,27 +10,12 @@ import duckdb
 
 from benchmarks.inputs import FLIGHTS, NARROW, ORDERS, TAGGED_ORDERS, TEXT, US_ORDERS, WIDE, Files
 from benchmarks.measure import BIN, WORK, Cost, in_turn, print_header, print_row, timed
+from benchmarks.tables import CUSTOMERS, PAYMENTS, SALES, Table
 from tests.support import servers
 from tests.support.project import Project
 
 _PEER = [WORK / "peers/bin/python", Path(__file__).with_name("peer_dlt.py")]
 _COMPARED_AS = {"int64": "bigint", "float64": "double", "numeric": "decimal(38, 9)", "json": "json"}
-_SALES = {
-    "id": "int64",
-    "date": "date",
-    "date_block_num": "int64",
-    "shop_id": "int64",
-    "item_id": "int64",
-    "item_price": "numeric",
-    "item_cnt_day": "numeric",
-}
-_SALES_SQL = """create table part (
-    id int primary key, date date, date_block_num int, shop_id int, item_id int,
-    item_price decimal(9, 3), item_cnt_day decimal(9, 3)
-) select seq as id, '2013-01-01' + interval seq div 12000 day as date,
-    seq div 360000 as date_block_num, crc32(seq) % 60 as shop_id, crc32(-seq) % 22000 as item_id,
-    crc32(seq + 0.5) % 500000 / 100 as item_price, crc32(seq) % 7 div 3 + 1 as item_cnt_day
-from seq_1_to_{rows}; analyze table part"""
 _FLOOR = "floor/floor.duckdb"
 _COPY = """import duckdb, sys
 duckdb.connect('floor.duckdb').execute(f"create table part as from {sys.argv[1]}")"""
@@ -55,6 +40,14 @@ def file_jobs(scale: float) -> list[Files]:
         Files("orders-jsonl", ORDERS, rows(3_000_000), "jsonl"),
         Files("nested-jsonl", TAGGED_ORDERS, rows(3_000_000), "jsonl"),
         Files("bad-rows", FLIGHTS, rows(4_000_000), bad_every=100_000),
+    ]
+
+
+def database_jobs(scale: float) -> list[Table]:
+    return [
+        Table("mysql", "mariadb", int(11_700_000 * scale), SALES),
+        Table("mysql-text", "mariadb", int(4_000_000 * scale), CUSTOMERS),
+        Table("postgres", "postgres", int(5_000_000 * scale), PAYMENTS),
     ]
 
 
@@ -115,29 +108,34 @@ def _files(job: Files, runs: int) -> None:
     _compare(job.name, job.types, in_turn(contenders, runs))
 
 
-def _mysql(rows: int, runs: int) -> None:
-    with servers.mariadb() as server:
-        source = server.create_database()
-        source.execute(_SALES_SQL.format(rows=rows))
+def _dump(source: Any) -> str:
+    if source.scheme == "postgresql":
+        return f"psql {source.url} -c 'copy part to stdout'"
+    client = f"mariadb --quick -h 127.0.0.1 -P {source.port} -u {source.user} {source.database}"
+    return f"{client} -e 'select * from part'"
+
+
+def _database(job: Table, runs: int) -> None:
+    with getattr(servers, job.server)() as source:
+        source.execute(job.sql)
 
         def weir() -> Cost:
-            project = new_project(_SALES, database={"connection": "shop"}, mode="replace")
+            project = new_project(job.types, database={"connection": "shop"}, mode="replace")
             return timed([BIN / "weir", "ingest"], project.root, WEIR_CONN_SHOP=source.url)
 
-        client = f"mariadb --quick -h 127.0.0.1 -P {source.port} -u {source.user} {source.database}"
-        dump = ["sh", "-c", f"{client} -e 'select * from part' > /dev/null"]
         contenders = {
             "weir": weir,
-            "dlt": lambda: timed([*_PEER, source.url, "mysql"], fresh("dlt")),
-            "floor": lambda: timed(dump, WORK),
+            "dlt": lambda: timed([*_PEER, source.url, "database"], fresh("dlt")),
+            "floor": lambda: timed(["sh", "-c", f"{_dump(source)} > /dev/null"], WORK),
         }
-        _compare("mysql", _SALES, in_turn(contenders, runs))
+        _compare(job.name, job.types, in_turn(contenders, runs))
 
 
 def run(only: Sequence[str], scale: float, runs: int) -> None:
     print_header("Input", "Rows x columns", "Weir", "dlt", "Weir's speed", "Floor")
-    for job in file_jobs(scale):
-        if not only or job.name in only:
-            _files(job, runs)
-    if not only or "mysql" in only:
-        _mysql(int(11_700_000 * scale), runs)
+    for files in file_jobs(scale):
+        if not only or files.name in only:
+            _files(files, runs)
+    for table in database_jobs(scale):
+        if not only or table.name in only:
+            _database(table, runs)

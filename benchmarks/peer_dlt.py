@@ -13,6 +13,7 @@ from dlt.sources.filesystem import filesystem, read_csv_duckdb
 from dlt.sources.sql_database import sql_table
 
 _CHUNK_ROWS = 250_000
+_DRIVERS = {"mysql": "mysql+pymysql", "postgresql": "postgresql+psycopg"}
 
 
 def read_json_lines(files: Any) -> Iterator[Any]:
@@ -23,9 +24,10 @@ def read_json_lines(files: Any) -> Iterator[Any]:
 
 
 def source(place: str, kind: str) -> Any:
-    if kind == "mysql":
+    if kind == "database":
         streaming = {"conn": place, "return_type": "arrow_stream"}
-        url = place.replace("mysql://", "mysql+pymysql://")
+        scheme, rest = place.split("://")
+        url = f"{_DRIVERS[scheme]}://{rest}"
         return sql_table(
             url, "part", backend="connectorx", backend_kwargs=streaming, chunk_size=_CHUNK_ROWS
         )
