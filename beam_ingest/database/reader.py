@@ -1,7 +1,6 @@
 """Reading a window of a database table, in ranges, as Arrow batches."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import NamedTuple
@@ -11,10 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_ingest.batch import Batch
+from beam_ingest.convert.text import try_cast
 from beam_ingest.database import split
 from beam_ingest.database.session import Session, SourceColumn
 from beam_ingest.database.source import Source, open_source
 from beam_ingest.errors import DataError
+from beam_ingest.schema import ARROW_TYPES
 from beam_ingest.spec import CALENDAR_TYPES, Column, TableSpec
 
 Value = int | Decimal | date | datetime
@@ -127,9 +128,10 @@ def _dates(values: pa.Array, column: Column, found: SourceColumn) -> pa.Array:
     is_stored_as_date = found.kind in ("calendar", "instant")
     if values.type != pa.string() or not (is_stored_as_date or column.data_type in CALENDAR_TYPES):
         return values
-    if found.type == column.data_type == "date" and is_stored_as_date:
-        with suppress(pa.ArrowInvalid):  # Parsing is quicker than searching.
-            return values.cast(pa.date32())
+    if found.kind == "calendar" and column.data_type in ("date", "datetime") and not column.format:
+        parsed = try_cast(values, ARROW_TYPES[column.data_type])  # quicker than searching
+        if parsed is not None:
+            return parsed
     values = pc.if_else(pc.match_substring_regex(values, r"^\d{4}-(00-\d\d|\d\d-00)"), None, values)
     # MySQL's TIMESTAMP comes as UTC without saying so; `timezone` must not shift it.
     if found.kind == "instant" and found.type == column.data_type == "timestamp":
