@@ -64,6 +64,13 @@ def run_pipeline(plan_paths: Sequence[str], options: PipelineOptions) -> None:
         )
 
 
+def _local_workers(plan_paths: Sequence[str]) -> int:
+    """A worker that reads a database mostly waits for it, so it needs no core of its own."""
+    databases = (_plan(path).table.ingest.database for path in plan_paths)
+    connections = [database.parallelism for database in databases if database]
+    return min(max([os.cpu_count() or 1, *connections]), _MOST_LOCAL_WORKERS)
+
+
 def run_locally(plan_paths: Sequence[str]) -> None:
     """On threads of this process: Arrow does the work outside the GIL."""
     # It warns that in_memory workers share the GIL; the other modes listen on every interface.
@@ -75,7 +82,7 @@ def run_locally(plan_paths: Sequence[str]) -> None:
         runner="FnApiRunner",  # DirectRunner would try to download Prism
         pipeline_type_check=False,
         direct_running_mode="in_memory",
-        direct_num_workers=min(os.cpu_count() or 1, _MOST_LOCAL_WORKERS),
+        direct_num_workers=_local_workers(plan_paths),
     )
     try:
         run_pipeline(plan_paths, options)
