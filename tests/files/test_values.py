@@ -1,7 +1,7 @@
 """Each value becomes its declared type exactly, or is rejected. Every case goes through a file
 twice: tidy, for Arrow's parser, and with a ragged row, for ours."""
 
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal as D
 
 import pytest
@@ -165,3 +165,12 @@ def test_evidence_at_the_end_of_a_split_file_counts_for_all_of_it(tmp_path):
     found = read(tmp_path, content, {"d": "date", "n": "int64"})
     assert found.shards > 2
     assert found.rows == [(date(2024, 4, 3), 1234)] * 200
+
+
+def test_spelt_out_times_that_never_repeat(tmp_path):
+    times = [datetime(2024, 1, 13) + timedelta(minutes=97 * n) for n in range(3000)]
+    cells = [" ", "02/30/2024 01:00 PM", *(f"{at:%m/%d/%Y %I:%M %p}" for at in times)]
+    content = "id,at\n" + "".join(f"0,{cell}\n" for cell in cells)
+    found = read(tmp_path, content, {"id": "int64", "at": "datetime"})
+    assert [at for _, at in found.rows] == [None, *times]
+    assert [reject["line"] for reject in found.rejects] == [3]

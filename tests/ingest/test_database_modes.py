@@ -96,3 +96,21 @@ def test_a_missing_table_fails_and_keeps_the_rows(project, source):
     source.execute("alter table orders rename to orderz")
     assert "orderz" in project.ingest(status=1).err
     assert ids(project) == [1]
+
+
+def test_decimals_serve_as_key_and_cursor_and_show_in_rejects(project, mariadb):
+    source = mariadb.create_database()
+    source.execute(
+        "create table orders (id decimal(9, 2), version decimal(30, 1), n text);"
+        "insert into orders values (-1.25, 1.5, '1'), (2, 2.5, '2'), (3.5, 2.5, 'many')"
+    )
+    project.env["WEIR_CONN_SHOP"] = source.url
+    columns = {"id": "numeric", "version": "numeric", "n": "int64"}
+    settings = {"mode": "merge", "key": ["id"], "cursor": "version", "max_rejected": 1}
+    project.declare(columns, database={"connection": "shop"}, **settings)
+    project.ingest()
+    assert project.query("select raw from weir.rejects") == [("3.50,2.5,many",)]
+    source.execute(f"update orders set version = {10**20}, n = '7' where id = 2")
+    project.ingest()
+    stored = "select cast(id as string), cast(version as string), n from raw_shop.orders order by n"
+    assert project.query(stored) == [("-1.25", "1.5", 1), ("2", str(10**20), 7)]
