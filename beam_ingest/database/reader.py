@@ -128,7 +128,7 @@ def _dates(values: pa.Array, column: Column, found: SourceColumn) -> pa.Array:
     is_stored_as_date = found.kind in ("calendar", "instant")
     if values.type != pa.string() or not (is_stored_as_date or column.data_type in CALENDAR_TYPES):
         return values
-    if found.kind == "calendar" and column.data_type in ("date", "datetime") and not column.format:
+    if found.kind == "calendar" and column.data_type in ("date", "datetime"):
         parsed = try_cast(values, ARROW_TYPES[column.data_type])  # quicker than searching
         if parsed is not None:
             return parsed

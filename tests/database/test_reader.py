@@ -138,6 +138,15 @@ def test_a_value_is_exact_or_rejected(db, stored, literal, declared, expected):
     assert load(declare({"v": declared}, where="v is null"), db.url) == [(None,)]
 
 
+@only("mariadb", "postgres")
+@pytest.mark.parametrize("kind", ["date", "datetime"])
+def test_a_format_does_not_apply_to_a_stored_date(db, kind):
+    stored = "timestamp" if (kind, db.scheme) == ("datetime", "postgresql") else kind
+    db.execute(f"create table t (v {stored}); insert into t values ('2024-03-04')")
+    table = declare({"v": {"data_type": kind, "format": "%Y-%d-%m"}})
+    assert load(table, db.url) == [(date(2024, 3, 4) if kind == "date" else datetime(2024, 3, 4),)]
+
+
 def test_floats_survive(db):
     draw = random.Random(1)
     floats = [draw.uniform(-9, 9) * 10.0 ** draw.randint(-300, 300) for _ in range(500)]
