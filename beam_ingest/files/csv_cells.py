@@ -69,12 +69,12 @@ def tidy_locator(chunk: Chunk, delimiter: str) -> Locate:
         line_ends = np.flatnonzero(is_line_end(data))
         record_ends = find_quotes(data, delimiter).outside(line_ends)
         raw = pc.ascii_rtrim(_slices(data, record_ends), "\r\n")
-        return _first_lines(chunk, line_ends, record_ends), raw
+        is_row = pc.greater(pc.binary_length(raw), 0)
+        return _first_lines(chunk, line_ends, record_ends).filter(is_row), raw.filter(is_row)
 
     def locate(positions: pa.Array) -> tuple[pa.Array, pa.Array]:
         lines, raw = records()
-        found = pc.indices_nonzero(pc.binary_length(raw)).take(positions)
-        return lines.take(found), raw.take(found)
+        return lines.take(positions), raw.take(positions)
 
     return locate
 

@@ -46,14 +46,17 @@ def _open(
     return layout, chunks(stream, partial(last_record_end, delimiter=layout.delimiter), start)
 
 
+def _has_spelling(table: TableSpec) -> bool:
+    return any(column.data_type in (*NUMBER_TYPES, *CALENDAR_TYPES) for column in table.columns)
+
+
 def _survey(content: Content, table: TableSpec) -> Layout | None:
     """Settle the spelling once for a long file, reading only as far as it takes."""
-    is_spelt = any(column.data_type in (*NUMBER_TYPES, *CALENDAR_TYPES) for column in table.columns)
     with content.open() as stream:
         if (opened := _open(stream, content, table)) is None:
             return None
         layout, rest = opened
-        for chunk in rest if is_spelt else ():
+        for chunk in rest if _has_spelling(table) else ():
             batch = next(_parse(layout, table, set(), chunk))
             spelling, in_doubt = settle(batch.rows, table, layout.spelling)
             layout = replace(layout, spelling=spelling)
@@ -80,7 +83,7 @@ def read(stream: BinaryIO, content: Content, table: TableSpec) -> Iterator[Batch
             return
         layout, rest = opened
         first = list(islice(rest, 2))
-        if len(first) > 1:
+        if len(first) > 1 and _has_spelling(table):
             layout = _survey(content, table) or layout
         unparsed: set[int] = set()
         for chunk in chain(first, rest):
