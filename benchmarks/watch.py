@@ -22,6 +22,8 @@ Save = Callable[[Callable[[], object]], float]
 @contextmanager
 def _watching(root: Path) -> Iterator[Save]:
     """Gives a function that makes an edit, and returns the seconds until the answer is whole."""
+    # A shell's background job ignores SIGINT, and the watch would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(
         [BIN / "weir", "watch"],
         cwd=root,
