@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 from beam_ingest.errors import UsageError
-from weir.check import kept
+from weir import kept
 from weir.check.memo import Memo
 
 MODELS = "dbt_project/models/marts"
@@ -27,7 +27,7 @@ def test_a_kept_file_serves_only_the_same_code_and_key(tmp_path):
         assert kept.read_kept(file, list[int], "key") is None
     file.write_bytes(file.read_bytes()[:-1])
     assert kept.read_kept(file, list[int], "key") is None
-    kept.keep(file / "under a file", [1])
+    kept.keep(file / "under a file", [1], "key")
     assert os.listdir(file.parent) == ["file"]  # noqa: PTH208
 
 

@@ -1,10 +1,15 @@
 """What is kept between statements, connections and openings never gives a stale answer."""
 
+from contextlib import closing
+from unittest import mock
+
 import duckdb
 import pytest
 
+from weir.googlesql import known_translations
 from weir.googlesql.catalog import Name
-from weir.googlesql.jobs import job
+from weir.googlesql.jobs import job, translations
+from weir.googlesql.known_translations import KnownTranslations
 from weir.googlesql.session import Session
 
 STAR = "select * from d.t"
@@ -108,3 +113,30 @@ def test_a_query_follows_the_label_of_a_model_that_is_trained_again(session):
         session.connection.execute(f"create or replace macro d.m(input, cut) as {{'{label}': 1}}")
         session.catalog.store_facts("model", Name("d", "m"), {"label": label})
         assert names(session, query) == names(session, query) == [label, "x"]
+
+
+def test_a_later_process_goes_on_from_the_translations_that_still_stand(tmp_path, monkeypatch):
+    def run(sql):
+        monkeypatch.setattr(translations, "_OF_THE_PROCESS", KnownTranslations())
+        with closing(Session(duckdb.connect(tmp_path / "w.duckdb"))) as session:
+            return session.run(sql).rows
+
+    def translates():
+        with mock.patch.object(job, "translate", wraps=job.translate) as translate:
+            return run(STAR), translate.called
+
+    run("create schema d; create table d.t as select 1 as a")
+    assert [translates(), translates()] == [([(1,)], True), ([(1,)], False)]
+    with duckdb.connect(tmp_path / "w.duckdb") as connection:
+        connection.execute("alter table d.t add column b int default 2")
+    assert [translates(), translates()] == [([(1, 2)], True), ([(1, 2)], False)]
+    monkeypatch.setattr(known_translations, "_RELEASES", "others")
+    assert translates() == ([(1, 2)], True)
+
+
+def test_the_translations_that_were_used_longest_ago_give_way(monkeypatch):
+    monkeypatch.setattr(known_translations, "_MOST_BYTES", 4)
+    known = KnownTranslations()
+    for key in (b"a", b"b", b"a", b"c"):
+        known.use(key, key * 2)
+    assert [known.get(key) for key in (b"a", b"b", b"c")] == [b"aa", None, b"cc"]

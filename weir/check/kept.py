@@ -1,18 +1,12 @@
-"""Files in which one run leaves its work for the next. Any of them may be deleted."""
+"""What a check leaves for the next, which stands only with the same libraries."""
 
-import os
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cache
-from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
-import msgspec
-
-import beam_ingest
-import weir
+from weir import kept
 from weir.project.fingerprints import digest
 
 _T = TypeVar("_T")
@@ -22,15 +16,8 @@ _OF_THE_SHELL = ("_", "OLDPWD")
 
 
 @cache
-def _code() -> str:
-    """Other code may come to other answers, even under the same release number."""
-    found = sha256(str([*map(version, _LIBRARIES)]).encode())
-    for package in (weir, beam_ingest):
-        for parent, folders, files in os.walk(package.__path__[0]):
-            folders[:] = sorted(set(folders) - {"__pycache__"})
-            for name in sorted(name for name in files if name.endswith((".py", ".sql"))):
-                found.update(Path(parent, name).read_bytes())
-    return found.hexdigest()
+def _releases() -> str:
+    return str([*map(version, _LIBRARIES)])
 
 
 def environment_digest(environment: Mapping[str, str]) -> str:
@@ -38,21 +25,8 @@ def environment_digest(environment: Mapping[str, str]) -> str:
 
 
 def read_kept(file: Path, kind: type[_T], key: str = "") -> _T | None:
-    """Only what this very code kept, under this key."""
-    with suppress(OSError, msgspec.DecodeError):
-        kept = msgspec.msgpack.decode(file.read_bytes(), type=tuple[str, str, msgspec.Raw])
-        if kept[:2] == (_code(), key):
-            return msgspec.msgpack.decode(kept[2], type=kind)
-    return None
+    return kept.read_kept(file, kind, _releases() + key)
 
 
 def keep(file: Path, value: Any, key: str = "") -> None:
-    """Whole or not at all, as other runs may be reading and writing it."""
-    draft = file.with_suffix(f".{os.getpid()}")
-    with suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(msgspec.msgpack.encode((_code(), key, value)))
-            draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
+    kept.keep(file, value, _releases() + key)

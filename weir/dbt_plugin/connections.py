@@ -76,7 +76,7 @@ class WeirConnectionManager(BaseConnectionManager):
         super().cleanup_all()
         with _OPENING:
             while self._idle:
-                self._idle.pop().connection.close()
+                self._idle.pop().close()
             if self._database is not None:
                 self._database.close()
                 self._database = None
@@ -159,7 +159,7 @@ class WeirConnectionManager(BaseConnectionManager):
     def native(self, sql: str) -> duckdb.DuckDBPyConnection:
         """Runs DuckDB's own SQL, which is never the analyst's."""
         with self.exception_handler():
-            return self.session.connection.execute(sql)
+            return self.session.catalog.execute(sql)
 
 
 @cache

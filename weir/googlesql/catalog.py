@@ -5,7 +5,7 @@ as its options or its GoogleSQL text, is JSON in one table.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, field
@@ -18,8 +18,10 @@ import duckdb
 from weir.googlesql.callback import CALLBACK, create_function, register_for
 from weir.googlesql.database import FACTS, SHARED, StoredFacts, database_of
 from weir.googlesql.duck_sql import native_name, native_text
+from weir.googlesql.known_stamps import ReadStamps, written_by
 from weir.googlesql.macros import define, needed_by
 from weir.googlesql.messages import JobError
+from weir.sql import Relation
 
 if TYPE_CHECKING:
     from duckdb.sqltypes import DuckDBPyType
@@ -74,12 +76,13 @@ class Table:
 class Catalog:
     def __init__(self, connection: duckdb.DuckDBPyConnection, project: str = "") -> None:
         self.connection, self._project = connection, project
-        self._shared = database_of(connection)
-        self.database, self.path = self._shared.name, self._shared.path
+        self.shared = database_of(connection)
+        self.database, self.path = self.shared.name, self.shared.path
         self.in_transaction = False
         # In a transaction: the facts as it sees them, and its changes to them.
         self._own_facts: StoredFacts = None
         self._changes: list[_Changes] = []
+        self._written: set[str | None] = set()
         self._temporary_macros: set[str] = set()
         self._has_callback, self._is_atomic = register_for(connection), False
         # The facts of temporary objects, by kind of object and name.
@@ -114,8 +117,20 @@ class Catalog:
     def native(self, project: str | None, dataset: str, name: str) -> str:
         return self.quoted(Name(self.schema(project, dataset), name))
 
+    def execute(self, text: str) -> duckdb.DuckDBPyConnection:
+        """Runs one statement of DuckDB's. All that may change a table has to come through here."""
+        try:
+            return self.connection.execute(text)
+        finally:
+            note = self._written.add if self.in_transaction else self.shared.stamps.forget
+            note(written_by(text))
+
     def rows(self, text: str) -> list[tuple[Any, ...]]:
-        return self.connection.execute(text).fetchall()
+        return self.execute(text).fetchall()
+
+    def stamps(self, tables: Collection[Relation], read: ReadStamps) -> dict[Relation, str]:
+        """Reads only those of tables that may have changed. A transaction has a view of its own."""
+        return dict(read(tables)) if self.in_transaction else self.shared.stamps.read(tables, read)
 
     def define(self, text: str, *, stored: bool = False) -> None:
         """Defines the macros that a translated text calls. With `stored`, they have to last."""
@@ -133,7 +148,7 @@ class Catalog:
         """Each takes a millisecond, and an operator needs twenty. Stored, they take it once."""
         unstored = self._unstored(macros)
         lacking = {name: unstored[name] for name in unstored if name not in self._temporary_macros}
-        if lacking and self._shared.is_writable_file and not self.in_transaction:
+        if lacking and self.shared.is_writable_file and not self.in_transaction:
             with suppress(duckdb.Error):
                 self._store_macros(unstored)
                 return
@@ -183,9 +198,9 @@ class Catalog:
         if not views or not all(facts.get("calls_nothing") for facts in views.values()):
             return self._bound_columns(name)
         tables = [self._bound_columns(each) for each in under if each not in views]
-        basis, columns = self._shared.views.get(name, ("", None))
+        basis, columns = self.shared.views.get(name, ("", None))
         if basis != (now := str((views, tables))) or None in tables:
-            self._shared.views[name] = now, (columns := self._bound_columns(name))
+            self.shared.views[name] = now, (columns := self._bound_columns(name))
         return columns
 
     def _under(self, name: Name) -> dict[Name, Facts]:
@@ -219,12 +234,16 @@ class Catalog:
     def begin(self) -> None:
         if not (self._has_callback or self._is_atomic):
             create_function(self.connection)
-        self._own_facts, self._changes = self._shared.facts, []
+        self._own_facts, self._changes, self._written = self.shared.facts, [], set()
         self.connection.execute("BEGIN")
         self.in_transaction = True
 
     def commit(self) -> None:
-        self.connection.execute("COMMIT")
+        try:
+            self.connection.execute("COMMIT")
+        finally:
+            for written in self._written:
+                self.shared.stamps.forget(written)
         self.in_transaction = False
         for changes in self._changes:
             self._note_facts(changes)
@@ -242,7 +261,7 @@ class Catalog:
             self.store_facts("schema", _MAIN, {"options": {}})
 
     def _stored_facts(self) -> StoredFacts:
-        return self._own_facts if self.in_transaction else self._shared.facts
+        return self._own_facts if self.in_transaction else self.shared.facts
 
     def _note_facts(self, changes: _Changes) -> None:
         """Other connections see a transaction's changes only when it has ended."""
@@ -251,7 +270,7 @@ class Catalog:
             self._changes.append(changes)
         else:
             with SHARED:
-                self._shared.facts = _changed(self._shared.facts, changes)
+                self.shared.facts = _changed(self.shared.facts, changes)
 
     def _write_facts(self, changes: _Changes) -> None:
         known = self._stored_facts() or {}

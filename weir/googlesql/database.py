@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from pathlib import Path
 from threading import RLock
 from typing import Any
 from uuid import uuid4
@@ -10,6 +11,8 @@ from weakref import WeakValueDictionary
 import duckdb
 
 from weir.googlesql.callback import note_views
+from weir.googlesql.known_stamps import KnownStamps
+from weir.googlesql.known_translations import KnownTranslations
 
 FACTS = "main.bq_catalog"
 # By space, schema and name, as JSON. None until their table exists.
@@ -40,6 +43,27 @@ class Database:
     is_writable_file: bool
     # By view: a text of all that it read when it was last bound, and the columns that it then had.
     views: dict[Hashable, tuple[str, list[Any] | None]] = field(default_factory=dict)
+    stamps: KnownStamps = field(default_factory=KnownStamps)
+    translations: KnownTranslations = field(default_factory=KnownTranslations)
+    _sessions: int = 0
+
+    def _kept(self, name: str) -> Path:
+        return Path(f"{self.path}.cache", name)
+
+    def enter(self) -> None:
+        """The first session takes up what the last one left, also that of another process."""
+        with SHARED:
+            self._sessions += 1
+            if self._sessions == 1 and self.path:
+                self.stamps.load(Path(self.path), self._kept("stamps"))
+                self.translations.load(self._kept("translations"))
+
+    def leave(self, connection: duckdb.DuckDBPyConnection) -> None:
+        with SHARED:
+            self._sessions -= 1
+            if not self._sessions and self.is_writable_file:
+                self.stamps.save(Path(self.path), self._kept("stamps"), connection)
+                self.translations.save(self._kept("translations"))
 
 
 _OPEN = WeakValueDictionary[str, Database]()

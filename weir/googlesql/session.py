@@ -5,6 +5,7 @@ from contextlib import suppress
 import duckdb
 
 from weir.googlesql.catalog import Catalog
+from weir.googlesql.database import Database
 from weir.googlesql.jobs.job import Job, Result
 from weir.googlesql.jobs.scripts import Script, run_query
 from weir.googlesql.jobs.translations import recalled
@@ -33,6 +34,17 @@ class Session:
         self.connection, self._keeps_state = connection, keeps_state
         self.catalog = Catalog(connection, project)
         connection.execute(_SETTINGS + locate(self.catalog))
+        self._database: Database | None = self.catalog.shared
+        self._database.enter()
+
+    def close(self) -> None:
+        """Closes the connection too. Only then does the next run gain by this one's work."""
+        database, self._database = self._database, None
+        try:
+            if database:
+                database.leave(self.connection)
+        finally:
+            self.connection.close()
 
     def run(self, sql: str, *, as_arrow: bool = False) -> Result:
         """Raises TranslationError, or a duckdb.Error that `explain` puts into words.
