@@ -117,6 +117,10 @@ class Warehouse(Protocol):
         """For tables that anything may write. One that does not exist is left out, and one whose
         rows can change without a trace, such as a view, has None."""
 
+    def write_times(self, relation: Relation) -> tuple[int, int] | None:
+        """For a table whose stamp also changes as partitions expire: the earliest and the latest
+        of the times at which its partitions were last written. None for any other, or if empty."""
+
     def create_dataset(self, name: str) -> None: ...
 
     def create(self, relation: Relation, layout: TableLayout, replace: bool = False) -> None: ...

@@ -284,6 +284,9 @@ class DuckWarehouse:
         stamps = self.stamps(relations).items()
         return {table: None if stamp.startswith("view") else stamp for table, stamp in stamps}
 
+    def write_times(self, relation: Relation) -> tuple[int, int] | None:
+        return None
+
     def _declared(self, described: Sequence[tuple[Any, ...]]) -> dict[str, str]:
         for kind in {kind for _, kind, *_ in described} - _DECLARED_TYPES.keys():
             _DECLARED_TYPES[kind] = declared_type(self._connection.sqltype(kind))
