@@ -128,7 +128,7 @@ class DuckWarehouse:
 
     def _native(self, statement: str, sql: str = "") -> list[tuple[Any, ...]]:
         """Runs DuckDB's own SQL. An error quotes `sql`, which it was translated from."""
-        return self._call(lambda: self._connection.execute(statement).fetchall(), sql)
+        return self._call(partial(self._session.catalog.rows, statement), sql)
 
     @contextmanager
     def _atomic(self) -> Iterator[None]:
@@ -256,11 +256,14 @@ class DuckWarehouse:
         return int(found[0][0]) if found else 0
 
     def stamp(self, relation: Relation) -> str | None:
-        if columns := self._describe_table(relation):
-            return self._stamps({relation: _Stored(columns, None, None)})[relation]
         return self.stamps([relation]).get(relation)
 
     def stamps(self, relations: Collection[Relation]) -> dict[Relation, str]:
+        return self._session.catalog.stamps(relations, self._stamps_anew)
+
+    def _stamps_anew(self, relations: Collection[Relation]) -> dict[Relation, str]:
+        if len(relations) == 1 and (columns := self._describe_table(*relations)):
+            return self._stamps(dict.fromkeys(relations, _Stored(columns, None, None)))
         return self._stamps(self._look_up(relations))
 
     def _stamps(self, stored: Mapping[Relation, _Stored]) -> dict[Relation, str]:
@@ -378,7 +381,7 @@ class DuckWarehouse:
                     self._copy(tables[view], view, stored[view])
                 except WarehouseError as error:
                     refused[view] = str(error)
-            yield MartCopies(tables, refused, self._stamps(stored))
+            yield MartCopies(tables, refused, self.stamps(stored))
         finally:
             self.drop(set(tables.values()) - set(marts))
 
@@ -418,4 +421,4 @@ class DuckWarehouse:
             with suppress(WarehouseError):  # the next run tries again
                 self._call(partial(tidy, self._connection))
         self._worker.shutdown()
-        self._connection.close()
+        self._session.close()
