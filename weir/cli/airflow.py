@@ -26,6 +26,7 @@ _HOST, _USER = "127.0.0.1", "admin"
 # No task defers, so there is no triggerer.
 _COMPONENTS = {"api-server": [], "dag-processor": [], "scheduler": ["--skip-serve-logs"]}
 _AIRFLOW = [sys.executable, "-P", "-m", "airflow"]
+_SCHEDULER = [sys.executable, "-P", "-m", "weir.dags.scheduler"]
 _SECONDS_TO_START, _SECONDS_TO_STOP = 600, 20
 
 
@@ -138,7 +139,7 @@ def serve(port: int) -> None:
     def start(name: str, *arguments: str) -> subprocess.Popen[bytes]:
         with (home / f"{name}.log").open("wb") as log:
             process = subprocess.Popen(
-                [*_AIRFLOW, name, *arguments],
+                [*(_SCHEDULER if name == "scheduler" else _AIRFLOW), name, *arguments],
                 cwd=settings.root,
                 env=env,
                 stdin=subprocess.DEVNULL,
