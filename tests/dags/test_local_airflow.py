@@ -23,6 +23,7 @@ from tests.support.masks import ANA, KEY, hash_of
 from tests.support.project import BIN, Project
 from tests.support.standins import published_tables
 from weir.records.step_failures import Step, write_steps
+from weir.steps.withheld_errors import WITHHELD
 from weir.warehouse.duck import DuckWarehouse
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("local_airflow")]
@@ -49,6 +50,21 @@ TILL = """sources:
 """
 
 
+# Once a store has a manager, a model and a test end in an error that quotes the name.
+MANAGER = "Clearname"
+PROTECTED = {
+    "models/staging/stg_managers.sql": "{{ config(materialized='table') }} "
+    "select cast(manager as int64) as id from {{ source('shop', 'stores') }}",
+    "models/staging/stg_stores.sql": "select manager from {{ source('shop', 'stores') }}",
+    "tests/no_manager.sql": "select 1 from {{ ref('stg_stores') }} "
+    "where if(manager is null, false, error(manager))",
+}
+PERSONAL_COLUMNS = """\
+          - {name: manager, data_type: string, config: {meta: {optional: true}}}
+          - {name: phone, data_type: string, config: {meta: {optional: true, mask: hash}}}
+"""
+
+
 @pytest.fixture(scope="module")
 def alerts():
     with receiving(Webhook) as server:
@@ -69,6 +85,10 @@ def project(tmp_path_factory, alerts, crm):
     project = add_two_sources(Project(tmp_path_factory.mktemp("airflow") / "p", examples=True))
     project.write("dbt_project/models/marts/constants.sql", "select 1 as one limit 0")
     project.write("dbt_project/models/staging/_till.yml", TILL)
+    shop = "dbt_project/models/staging/_shop.yml"
+    project.write(shop, (project.root / shop).read_text() + PERSONAL_COLUMNS)
+    for path, text in PROTECTED.items():
+        project.write(f"dbt_project/{path}", text)
     project.env = {
         "WEIR_CONN_TILL": "sqlite:///till.sqlite",
         "WEIR_CONN_CRM": f"{crm.url}?apikey={API_KEY}",
@@ -201,14 +221,15 @@ def test_a_mart_that_empties_waits_until_a_run_allows_it(airflow, project, alert
     assert states["analytics.constants"] == "success"
 
 
-def test_nothing_gets_a_mart_past_a_failing_test(airflow, project, alerts):
+def test_nothing_gets_a_mart_past_a_failing_test_and_no_error_leaks(airflow, project, alerts):
     deliver_first_day(project)
     project.weir("run", "shop", "crm")
     with closing(DuckWarehouse(project.root / ".weir/warehouse.duckdb")) as warehouse:
         write_steps(warehouse, {Step("freshness", "shop"): "shop.stores is stale"})
     deliver(project, "orders/2020-01-02/twice.csv", HEADER + "1,7,south\n")
     deliver(project, "orders/2020-01-02/_DONE", "")
-    deliver(project, "stores.csv", "opened_at\n" + f"{datetime.now(UTC):%F %T}\n" * 2)
+    store = f"{datetime.now(UTC):%F %T},{MANAGER}\n"
+    deliver(project, "stores.csv", "opened_at,manager\n" + store * 2)
     states = airflow.ended(run := airflow.trigger("shop", **{"from": "2020-01-02"}))
     assert states[BUILD] == states["publish"] == "failed"
     assert states["analytics.totals"] == "skipped"
@@ -222,6 +243,12 @@ def test_nothing_gets_a_mart_past_a_failing_test(airflow, project, alerts):
     # The test is listed once, and the source is fresh again.
     assert {"build of shop", "freshness of shop"}.isdisjoint(found := in_status(project))
     assert "test source_unique_shop_orders_order_id" in found
+
+    for node in ("stg_managers", "no_manager"):
+        assert f"weir query --error {node}" in airflow.log(run, BUILD)
+        assert MANAGER in project.weir("query", "--error", node, status=1).text
+    assert WITHHELD in message
+    assert MANAGER not in message + airflow.everything_kept() + str(found)
 
     # Not even a task that is marked as a success by hand.
     airflow.mark(run, BUILD, "success")
