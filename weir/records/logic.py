@@ -47,6 +47,8 @@ class LogicEntry(NamedTuple):
     made_by: str | None = None
     # If the table has held rows of other logic: how many at most.
     former_rows: int | None = None
+    # No build has left more rows than this in the table, under any logic.
+    most_rows: int | None = None
 
 
 def _packed(logic: Logic) -> str:

@@ -94,7 +94,7 @@ LOGIC = OwnTable(
     TableLayout(
         _columns("string", "node_id", "invocation_id", "materialized", "logic", "question", "stamp")
         | {"recorded_at": "timestamp", "place": "string"}
-        | {"made_by": "string", "former_rows": "int64"}
+        | {"made_by": "string", "former_rows": "int64", "most_rows": "int64"}
     ),
 )
 PUBLICATIONS = OwnTable(
@@ -102,7 +102,7 @@ PUBLICATIONS = OwnTable(
     TableLayout(
         _columns("string", "model", "invocation_id")
         | {"published_at": "timestamp", "dataset": "string"}
-        | {"version": "int64", "row_count": "int64", "stamp": "string"}
+        | {"version": "int64", "row_count": "int64", "stamp": "string", "roots": "string"}
     ),
 )
 # The version that each mart was rolled back to, or none where it was released.

@@ -85,7 +85,7 @@ def test_an_edit_waits_until_the_model_says_how_to_go_on(either_project, warm):
     shop.order(2)
     for name in edited:
         shop.edit(name)
-    assert dbt(project, "build", "--no-populate-cache").success
+    assert dbt(project, "build", "--no-populate-cache", "--threads=1").success
     held = publish_alone(project)
     assert held.keys() == {*edited, "total"}
     ways = ("`rebuild`", "`forward`", "`weir run --no-ingest --select plain --full-refresh`")
@@ -226,3 +226,21 @@ def test_logic_goes_with_the_table(project, warm):
     assert shop.run() == {"aliased", "renamed", "switched", "restored", "stray"}
     assert (shop.amounts("moved"), shop.amounts("kept")) == ([20, 40, 60], [10, 20, 30])
     assert shop.amounts("trimmed") == [0, 40, 60]
+
+
+def test_an_old_copy_is_noticed_if_the_table_shrank_before_the_edit(project, warm):
+    shop = Shop(project)
+    window = "post_hook=\"delete from {{ this }} where id < {{ env_var('FIRST', 0) }}\""
+    shop.mart("recent", f"{REBUILD}, {window}")
+    shop.order(2)
+    assert not shop.run()
+    project.query("create table dbt_marts.backup as select * from dbt_marts.recent")
+    project.env["FIRST"] = "2"
+    assert not shop.run()
+    shop.edit("recent")
+    assert not shop.run()
+
+    project.query("create or replace table dbt_marts.recent as select * from dbt_marts.backup")
+    assert not shop.run()
+    assert "recent is rebuilt in full, as its rows may be of other logic" in shop.last.text
+    assert shop.amounts("recent") == [40]

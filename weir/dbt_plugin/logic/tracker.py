@@ -16,6 +16,7 @@ from dbt_common.invocation import get_invocation_id
 from weir.dbt_plugin.dbt_internals import full_refresh_of
 from weir.dbt_plugin.logic.entries import Entries
 from weir.dbt_plugin.logic.render import Renderer
+from weir.dbt_plugin.logic.stamps import is_as_stamped, stamp_of
 from weir.project.manifest import Manifest, Node
 from weir.records.logic import REBUILD_DUE, Logic, LogicEntry, ModelLogic, read_entries
 from weir.warehouse.base import Warehouse
@@ -112,8 +113,8 @@ class LogicTracker:
                 if edited := self._edited(model, entry.logic, logic, counts_columns=False):
                     self._ask(model, entry, edited)
             for id in self._written:  # by now the project's hooks have run too
-                if (last := self._entries.get(id)) and not last.question and self._fits(id, last):
-                    self._entries.note(id, last._replace(stamp=self._stamp(id)))
+                if last := self._entries.get(id):
+                    self._entries.note(id, self._as_left(id, last))
             self._entries.write()
 
     def _build_incremental(self, model: Any, adapter: Any, run: Callable[[], Any]) -> Any:
@@ -143,7 +144,7 @@ class LogicTracker:
             elif result.status == "success":
                 if entry.question:  # a table that was moved aside had about as many rows
                     rows = rows or (self._count(id) if entry.made_by else 0)
-                    most = max(entry.former_rows or 0, rows) or None
+                    most = max(entry.former_rows or 0, entry.most_rows or 0, rows) or None
                     entry = entry._replace(question=None, stamp=self._stamp(id), former_rows=most)
                 made_by = get_invocation_id() if is_anew else entry.made_by
                 self._entries.note(id, entry._replace(logic=logic, made_by=made_by))
@@ -160,8 +161,10 @@ class LogicTracker:
         is_free = not (starts_anew or self._is_protected(id))
         may_rebuild = is_free and not _is_cut_short(model)
         if entry is None or choice == "forward" or (starts_anew and entry.materialized == "view"):
-            made_by = entry.made_by if entry else None
-            return note(id, _new("incremental", logic)._replace(made_by=made_by)), None
+            new = _new("incremental", logic)
+            if entry:
+                new = new._replace(made_by=entry.made_by, most_rows=entry.most_rows)
+            return note(id, new), None
         if entry.materialized == "table" and is_free:
             due = entry._replace(question=_question(self._nodes[id].name, [], "rebuild", False))
             return note(id, due), "it was a plain table until now" if may_rebuild else None
@@ -171,7 +174,8 @@ class LogicTracker:
             return self._ask(model, _new("incremental", logic), []), why if rebuilds else None
         edited = self._edited(model, entry.logic, logic, counts_columns=rebuilds)
         is_in_doubt = entry.question or (not starts_anew and self._fits(id, entry))
-        is_intact = not is_in_doubt or self._stamp(id) == entry.stamp
+        table = self._entries.table(id)
+        is_intact = not is_in_doubt or is_as_stamped(self._warehouse, table, entry.stamp)
         if is_intact and not edited:  # if there was an edit, it was undone before it wrote a row
             return note(id, entry._replace(question=None)), None
         if is_intact:
@@ -181,20 +185,26 @@ class LogicTracker:
         return self._ask(model, entry, edited), why if rebuilds else None
 
     def _stamp(self, id: str) -> str | None:
-        return self._warehouse.stamp(self._entries.table(id))
+        return stamp_of(self._warehouse, self._entries.table(id))
 
     def _count(self, id: str) -> int:
         return self._warehouse.count_rows(self._entries.table(id))
 
+    def _as_left(self, id: str, entry: LogicEntry) -> LogicEntry:
+        """With what will tell later whether an old copy was put back."""
+        if (rows := self._count(id)) > (entry.most_rows or 0):
+            # With some room, so that most builds have nothing to record.
+            entry = entry._replace(most_rows=rows + rows // 8)
+        if entry.former_rows is None or entry.question:
+            return entry
+        return entry._replace(stamp=self._stamp(id))
+
     def _fits(self, id: str, entry: LogicEntry) -> bool:
         """Whether a copy from before an edit could have been put back as the table is now.
 
-        A table that has outgrown every such copy may be changed by hand without a question, and
-        so may one whose partitions expire.
+        A table that has outgrown every such copy may be changed by hand without a question.
         """
-        if entry.former_rows is None or not 0 < self._count(id) <= entry.former_rows:
-            return False
-        return None not in self._warehouse.outside_stamps([self._entries.table(id)]).values()
+        return entry.former_rows is not None and 0 < self._count(id) <= entry.former_rows
 
     def _edited(self, model: Any, old: Logic, new: Logic, counts_columns: bool) -> list[str]:
         """The names of the models whose edits set new rows apart from the old."""
