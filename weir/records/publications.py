@@ -39,6 +39,8 @@ class Switch(NamedTuple):
     version: int
     row_count: int
     stamp: str | None = None
+    # The nodes without parents that the mart descended from, as JSON.
+    roots: str | None = None
     # By default, now.
     published_at: datetime | None = None
 

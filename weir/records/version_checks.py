@@ -11,16 +11,23 @@ from weir.warehouse.base import Warehouse
 
 
 class VersionCheck(NamedTuple):
-    # As SOURCE.TABLE.COLUMN.
+    # As ROOT.COLUMN, where a root is a table or a seed that the versions descend from.
     masked: list[str]
-    # The names of columns with a policy tag.
     tagged: list[str]
     # The ancestors that may keep rows from before a mask, with the invocations that last made
     # each anew and that last were asked to.
     keeping: dict[str, list[str | None]]
+    # The versions from before a mask that could not be searched, with why.
+    unsearched: dict[str, str]
     # A version that has to go once the mart is no longer rolled back to it, and why.
     spared: int | None = None
     why: str = ""
+
+    def why_withheld(self, version: int) -> str | None:
+        """Why this kept version may not go out."""
+        if error := self.unsearched.get(str(version)):
+            return f"it is from before a mask and could not be searched ({error})"
+        return f"there {self.why}" if version == self.spared else None
 
 
 def read_checks(warehouse: Warehouse) -> dict[Relation, VersionCheck]:

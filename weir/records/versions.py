@@ -71,3 +71,21 @@ def read_versions(
             times = first.astimezone(UTC), last.astimezone(UTC)
             found[table][number] = Version(number, *times, *facts)
     return found
+
+
+def read_roots(
+    warehouse: Warehouse, kept: Mapping[Relation, Collection[int]]
+) -> dict[Relation, dict[int, set[str]]]:
+    """What the marts descended from, for those of these versions where the log says so."""
+    found: dict[Relation, dict[int, set[str]]] = {table: {} for table in kept}
+    if "roots" not in (warehouse.columns(log := PUBLICATIONS.of(warehouse)) or ()):
+        return found
+    # Roots seldom change, so a range of versions stands for thousands of rows.
+    for dataset, name, text, first, last in warehouse.rows(
+        f"""select dataset, model, roots, min(version), max(version) from {log}
+        where roots is not null group by dataset, model, roots"""
+    ):
+        table, roots = Relation(dataset, name), json.loads(text)
+        for number in (n for n in kept.get(table, ()) if first <= n <= last):
+            found[table].setdefault(number, set()).update(roots)
+    return found

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 from weir.project.manifest import Manifest, Node
 from weir.sql import Relation
 from weir.steps.publish.gate import tables_in_gate
@@ -15,5 +17,6 @@ def test_a_publish_needs_the_tables_of_its_marts_and_their_tests():
         node("related", "test", "staged", "people"),
         mart := node("mart", "model", "staged"),
     ]
-    found = tables_in_gate([mart], Manifest({each.id: each for each in nodes}))
-    assert found == {("shop", "orders"), ("shop", "users")}
+    tables = [SimpleNamespace(source="shop", name=node.name) for node in nodes[:3]]
+    found = tables_in_gate([mart], Manifest({each.id: each for each in nodes}), tables)
+    assert [table.name for table in found] == ["orders", "users"]

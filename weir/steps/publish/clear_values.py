@@ -53,20 +53,26 @@ def _differs(name: str, kind: str, version: Relation, today: Relation | None) ->
     return f"exists({old} except distinct {new})"
 
 
-def why_unmasked(warehouse: Warehouse, version: Relation, today: Relation) -> str | None:
+def why_unmasked(
+    warehouse: Warehouse, version: Relation, today: Relation, only: Collection[str] | None = None
+) -> str | None:
+    """With `only`, it searches the columns of these names, and those that have left the mart.
+
+    Raises a WarehouseError if it cannot see the whole version.
+    """
     then, now = warehouse.columns(version) or {}, warehouse.columns(today) or {}
-    tests = [
-        _differs(name, kind, version, today if now.get(name) == kind else None)
+    tests = {
+        name: _differs(name, kind, version, today if now.get(name) == kind else None)
         for name, kind in then.items()
-    ]
-    count = f"(select count(*) from {version})"
-    try:
-        [(seen, *found)] = warehouse.rows(f"select {', '.join([count, *tests])}")
-    except WarehouseError as error:
-        return f"it is from before a mask, and could not be searched ({error})"
-    if seen < warehouse.count_rows(version):
-        return "it is from before a mask, and a row access policy hides rows of it"
-    names = [name for name, differs in zip(then, found, strict=True) if differs]
+        if only is None or name in only or name not in now
+    }
+    if not tests:
+        return None
+    # On its own, as it is repeated with each publish for as long as it fails.
+    if warehouse.rows(f"select count(*) from {version}")[0][0] < warehouse.count_rows(version):
+        raise WarehouseError("a row access policy hides rows of it")
+    [found] = warehouse.rows(f"select {', '.join(tests.values())}")
+    names = [name for name, differs in zip(tests, found, strict=True) if differs]
     return f"{', '.join(names)} may hold values that are now masked" if names else None
 
 

@@ -13,14 +13,16 @@ from weir.records.logic import read_makers
 from weir.records.publications import Published, read_publications
 from weir.records.rollbacks import read_rollbacks
 from weir.records.version_checks import VersionCheck, read_checks, write_checks
-from weir.records.versions import kept_as, kept_numbers, read_versions
+from weir.records.versions import kept_as, read_versions
 from weir.sql import Relation
 from weir.steps.publish.clear_values import was_clear, why_unmasked, why_untagged
-from weir.steps.publish.gate import why_not_publishable
+from weir.steps.publish.gate import gate
+from weir.steps.publish.version_limits import Limits, column_of, read_limits, root_of
 from weir.steps.publish.versions import limit_versions
 from weir.warehouse.base import Warehouse, WarehouseError
 
-_UNCHECKED = VersionCheck([], [], {})
+_UNCHECKED = VersionCheck([], [], {}, {})
+_NO_LIMITS = Limits(set(), set(), {}, set())
 
 
 @dataclass
@@ -46,82 +48,96 @@ class _Search:
     def _publications(self) -> dict[Relation, Published]:
         return read_publications(self.warehouse)
 
-    def limits(self, mart: Node) -> tuple[list[str], list[str]]:
-        """The masked and the tagged columns of all that it descends from."""
-        states, nodes = self.record.tables, self.manifest.nodes
-        lineage = self.manifest.lineage[mart.id]
-        masked = [
-            ".".join([*table, name])
-            for table in self.manifest.tables_of(mart) & states.keys()
-            for name in states[table].hashed_columns
-        ]
-        tagged = {name for id in lineage for name in nodes[id].tagged_columns}
-        return sorted(masked), sorted(tagged)
-
-    def _newly_masked(self, names: Collection[str]) -> set[tuple[str, str]]:
-        """The tables that have held one of these columns in the clear."""
+    def _once_clear(self, masks: Collection[str]) -> set[str]:
+        """The masks of the tables that have held one of these columns in the clear."""
         found = set()
-        for table in self.tables:
-            start = f"{table.source}.{table.name}."
-            columns = [name.removeprefix(start) for name in names if name.startswith(start)]
-            if columns and was_clear(self.warehouse, table, columns):
-                found.add((table.source, table.name))
+        for table in self.tables if masks else ():
+            own = {mask for mask in masks if root_of(mask) == f"{table.source}.{table.name}"}
+            if own and was_clear(self.warehouse, table, set(map(column_of, own))):
+                found |= own
         return found
 
     def _remaking(self, id: str) -> list[str | None]:
         result = self.record.results.get(id)
         return [self._makers.get(id), result.refreshed_by if result else None]
 
-    def _keeping(self, mart: Node, masked: set[tuple[str, str]]) -> list[Node]:
+    def _keeping(self, mart: Node, masks: set[str]) -> list[Node]:
         """Its ancestors whose last build may have left rows from before the mask."""
         nodes = (self.manifest.nodes[id] for id in sorted(self.manifest.lineage[mart.id]))
+        masked = set(map(root_of, masks))
         return [
             node
             for node in nodes
             if node.keeps_rows
             and node.followed is None  # weir_changed rebuilds all after a raw table is made anew
-            and masked & self.manifest.tables_of(node)
+            and not masked.isdisjoint(map(".".join, self.manifest.tables_of(node)))
             and self._makers.get(node.id) != self.record.results[node.id].invocation_id
         ]
 
-    def check(self, mart: Node, last: VersionCheck, today: Relation) -> VersionCheck:
+    def check(
+        self, mart: Node, limits: Limits, last: VersionCheck, today: Relation
+    ) -> VersionCheck:
         """`today` holds the mart as it is built from the present loads."""
-        masked, tagged = self.limits(mart)
-        new_masks, new_tags = {*masked} - {*last.masked}, {*tagged} - {*last.tagged}
-        tables = self._newly_masked(new_masks)
+        new_masks, new_tags = limits.masked - {*last.masked}, limits.tagged - {*last.tagged}
+        due = self._once_clear(new_masks)
         lineage = self.manifest.lineage[mart.id]
         now = {id: self._remaking(id) for id in last.keeping if id in lineage}
-        is_due = bool(tables) or now != last.keeping
         keeping = {id: each for id, each in now.items() if each[0] == last.keeping[id][0]}
-        if unrefreshed := self._keeping(mart, tables):
+        if unrefreshed := self._keeping(mart, due):
             keeping |= {node.id: self._remaking(node.id) for node in unrefreshed}
             self.notes.append(
                 f"{mart.name} may still hold values from before a mask, as rows stay in "
                 f"{', '.join(node.name for node in unrefreshed)}. Drop or clean a snapshot, and "
                 "run `weir run --no-ingest --full-refresh`."
             )
-        check = last._replace(masked=masked, tagged=tagged, keeping=keeping)
-        if not (is_due or new_masks or new_tags):
+        check = VersionCheck(
+            sorted(limits.masked), sorted(limits.tagged), keeping, {}, last.spared, last.why
+        )
+        due = limits.masked if now != last.keeping else due
+        if not (due or new_masks or new_tags or last.unsearched):
             return check
-        return self._drop(mart, check, self._exposing(mart, today, is_due, new_masks, new_tags))
+        table, exposing = mart.published, {}
+        logged = read_versions(self.warehouse, {table: limits.found})[table]
+        is_published = today == self.warehouse.own(*table)
+        for number in sorted(limits.roots):
+            if is_published and number == self._publications[table].version:
+                continue
+            # A table that Weir found in the mart's place never came through its masks.
+            is_taken_over = number in logged and logged[number].invocation_id is None
+            masks, tags = due | new_masks if is_taken_over else due, new_tags
+            if str(number) in last.unsearched:
+                masks, tags = limits.masked, limits.tagged
+            try:
+                if why := self._why_exposing(mart, number, limits, today, masks, tags):
+                    exposing[number] = why
+            except WarehouseError as error:
+                check.unsearched[str(number)] = str(error)
+                self.notes.append(
+                    f"Version {number} of {mart.name} is from before a mask, and could not be "
+                    f"searched ({error}). It stays, but no rollback goes to it until a publish "
+                    f"has searched it. Its table is {kept_as(self.warehouse, table, number)}."
+                )
+        return self._drop(mart, check, exposing)
 
-    def _exposing(
-        self, mart: Node, today: Relation, is_due: bool, masks: set[str], tags: set[str]
-    ) -> dict[int, str]:
-        warehouse, table, found = self.warehouse, mart.published, {}
-        numbers = kept_numbers(warehouse, [table])
-        logged = read_versions(warehouse, numbers)[table] if masks else {}
-        # A table that Weir found in the mart's place never came through its masks.
-        taken_over = {number for number, each in logged.items() if each.invocation_id is None}
-        is_published = today == warehouse.own(*table)
-        for number in numbers[table] - {is_published and self._publications[table].version}:
-            version = kept_as(warehouse, table, number)
-            why = why_untagged(warehouse, version, today, tags) if tags else None
-            if not why and (is_due or number in taken_over):
-                why = why_unmasked(warehouse, version, today)
-            if why:
-                found[number] = why
-        return found
+    def _why_exposing(
+        self,
+        mart: Node,
+        number: int,
+        limits: Limits,
+        today: Relation,
+        masks: set[str],
+        tags: set[str],
+    ) -> str | None:
+        version, roots = kept_as(self.warehouse, mart.published, number), limits.roots[number]
+        is_found = number in limits.found
+        tagged = {column_of(tag) for tag in tags if is_found or root_of(tag) in roots}
+        if tagged and (why := why_untagged(self.warehouse, version, today, tagged)):
+            return why
+        if not roots.isdisjoint(map(root_of, masks)):
+            return why_unmasked(self.warehouse, version, today)
+        if masks and is_found:
+            return why_unmasked(self.warehouse, version, today, only=set(map(column_of, masks)))
+        return None
 
     def _drop(self, mart: Node, check: VersionCheck, found: dict[int, str]) -> VersionCheck:
         rollback = read_rollbacks(self.warehouse).get(mart.published) if found else None
@@ -171,25 +187,26 @@ def drop_exposing_versions(
     pays nothing, and one whose limits have not changed reads no version."""
     exposed = Exposed()
     search = _Search(warehouse, manifest, tables, record, exposed.notes)
-    if not (limited := [mart for mart in marts if mart.has_limits or any(search.limits(mart))]):
+    limits, checks = read_limits(warehouse, manifest, marts, tables, record), read_checks(warehouse)
+    if not (limits or checks or any(mart.has_limits for mart in marts)):
         return exposed
-    checks, rollbacks, changed = read_checks(warehouse), read_rollbacks(warehouse), {}
-    for mart in limited:
+    why_not, rollbacks, changed = gate(manifest, record), read_rollbacks(warehouse), {}
+    for mart in marts:
         table = mart.published
         check = last = checks.get(table, _UNCHECKED)
-        if table in rollbacks:
-            if not why_not_publishable(mart, manifest, record):
-                check = search.check(mart, last, mart.relation)
-                if mart.has_limits:
-                    _limit_rolled_back(warehouse, mart, exposed)
-        elif mart.name not in held:
-            check = search.check(mart, last, warehouse.own(*table))
-        if table in rollbacks and rollbacks[table].version == check.spared:
+        bearing, wanted = limits.get(table, _NO_LIMITS), rollbacks.get(table)
+        if wanted and not why_not(mart):
+            check = search.check(mart, bearing, last, mart.relation)
+            if mart.has_limits:
+                _limit_rolled_back(warehouse, mart, exposed)
+        elif not wanted and mart.name not in held:
+            check = search.check(mart, bearing, last, warehouse.own(*table))
+        if wanted and (why := check.why_withheld(wanted.version)):
             exposed.refused[table] = (
-                f"it is rolled back to version {check.spared}, and there {check.why} "
+                f"it is rolled back to version {wanted.version}, and {why} "
                 f"(run `weir rollback {mart.name} --release`)"
             )
-        elif check.spared:
+        if check.spared and not (wanted and wanted.version == check.spared):
             search.drop(mart, {check.spared: check.why})
             check = check._replace(spared=None, why="")
         if check != last:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import chain
 
+from beam_ingest.model.spec import TableSpec
 from weir.project.manifest import Manifest, Node
 from weir.records.builds import FAILED, PASSED, BuildRecord, Table
 
@@ -14,11 +15,15 @@ _WORDS = {
 }
 
 
-def tables_in_gate(marts: Iterable[Node], manifest: Manifest) -> set[Table]:
-    """The raw tables that the marts read, and those that the tests on their way read."""
+def tables_in_gate(
+    marts: Iterable[Node], manifest: Manifest, tables: Iterable[TableSpec]
+) -> list[TableSpec]:
+    """Those that the marts read, and those that the tests on their way read. On BigQuery the
+    others' history in the ledger would be billed with each publish."""
     ids = set[str]().union(*(manifest.lineage[mart.id] for mart in marts))
     ids = ids.union(*(manifest.lineage[t.id] for id in ids for t in manifest.tests_on[id]))
-    return {table for id in ids if (table := manifest.nodes[id].table)}
+    read = {manifest.nodes[id].table for id in ids}
+    return [table for table in tables if (table.source, table.name) in read]
 
 
 def _why_table_blocks(table: Table, record: BuildRecord) -> str | None:

@@ -15,7 +15,7 @@ from weir.records.rollbacks import read_rollbacks
 from weir.sql import Relation
 from weir.steps.publish.export import export_path
 from weir.steps.publish.exposed_versions import drop_exposing_versions
-from weir.steps.publish.gate import gate
+from weir.steps.publish.gate import gate, tables_in_gate
 from weir.steps.publish.places import check_places, read_ownership
 from weir.steps.publish.restore import Restored, restore
 from weir.steps.publish.retest import repeat_tests
@@ -134,7 +134,8 @@ def publish(
     allow_shrink: Collection[str] = (),
 ) -> Publication:
     check_marts(manifest, settings.prefix)
-    record = read_record(warehouse, tables)
+    gated = tables_in_gate(marts, manifest, tables)
+    record = read_record(warehouse, gated)
     publications, rollbacks = read_publications(warehouse), read_rollbacks(warehouse)
     ownership = read_ownership(warehouse, marts, settings, publications)
     why_not = gate(manifest, record)
@@ -152,7 +153,7 @@ def publish(
     unchanged = already_published(warehouse, manifest, passed, record, publications)
     passed = [mart for mart in passed if mart.name not in unchanged]
     with warehouse.copy_marts([mart.relation for mart in passed]) as copies:
-        now = read_record(warehouse, tables) if passed else record
+        now = read_record(warehouse, gated) if passed else record
         why_not = gate(manifest, now)
         for mart in passed:
             why = why_not(mart) or _why_not_as_tested(mart, manifest, copies, record, now)
@@ -162,7 +163,7 @@ def publish(
             if why:
                 held[mart.name] = why
         ready = [mart for mart in passed if mart.name not in held]
-        switched = switch(warehouse, ready, copies, record, ownership)
+        switched = switch(warehouse, manifest, ready, copies, record, ownership)
     restored = restore(warehouse, [m.published for m in marts], {m.published for m in ready})
     held |= switched.held
     exposed = drop_exposing_versions(warehouse, manifest, marts, tables, record, held)

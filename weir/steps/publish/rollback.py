@@ -8,6 +8,7 @@ from weir.project.manifest import Manifest, Node
 from weir.records.publications import Published, read_publications
 from weir.records.rollbacks import read_rollbacks, record_rollbacks
 from weir.records.step_failures import Step, record_steps
+from weir.records.version_checks import read_checks
 from weir.records.versions import Version, kept_as, kept_numbers, read_versions
 from weir.sql import Relation
 from weir.steps.publish.restore import restore, take_limits
@@ -102,7 +103,13 @@ def roll_back(
     """If one of the marts has no such version, none is touched."""
     chosen = _choose(warehouse, marts, to)
     numbers = {table: version.number for table, version in chosen.items()}
-    for table, why in take_limits(warehouse, numbers).items():
+    checks = read_checks(warehouse)
+    withheld = {
+        table: why
+        for table, number in numbers.items()
+        if table in checks and (why := checks[table].why_withheld(number))
+    }
+    for table, why in (withheld or take_limits(warehouse, numbers)).items():
         raise UsageError(f"Version {numbers[table]} of {'.'.join(table)} cannot go out: {why}.")
     notes = [note for m in marts for note in _column_notes(warehouse, m, chosen[m.published])]
     # The version that goes out may lack a column, and with it the only trace of a tag set by hand.

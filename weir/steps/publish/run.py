@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from beam_ingest.errors import DataError
@@ -12,7 +13,7 @@ from weir.records.builds import read_record
 from weir.records.step_failures import Step, record_steps, recording_errors
 from weir.sql import Relation
 from weir.steps.publish.export import export, export_path
-from weir.steps.publish.gate import is_blocked, open_questions, tables_in_gate, why_not_publishable
+from weir.steps.publish.gate import gate, is_blocked, open_questions, tables_in_gate
 from weir.steps.publish.publish import Publication, publish, published_relation
 from weir.warehouse import connect
 from weir.warehouse.base import Warehouse
@@ -27,20 +28,21 @@ def publish_marts(
     may_wait: bool = False,
 ) -> Publication:
     """With `may_wait`, what the gate still lacks is another run's to bring, and no failure."""
-    # On BigQuery the other tables' history in the ledger would be billed with each publish.
-    gated = tables_in_gate(marts, manifest)
-    tables = [table for table in declarations.select([]) if (table.source, table.name) in gated]
-    explains = why_not_publishable if may_wait else is_blocked
+    tables = declarations.select([])
     with connect(settings) as warehouse:
         publication = publish(settings, warehouse, manifest, marts, tables, allow_shrink)
         if held := [mart for mart in marts if mart.name in publication.held]:
-            record = read_record(warehouse, tables)
+            record = read_record(warehouse, tables_in_gate(held, manifest, tables))
+            explains = (
+                gate(manifest, record)
+                if may_wait
+                else partial(is_blocked, manifest=manifest, record=record)
+            )
             publication.unexplained = [
                 mart.name
                 for mart in held
                 # No other run answers a question.
-                if not explains(mart, manifest, record)
-                or (may_wait and open_questions(mart, manifest, record))
+                if not explains(mart) or (may_wait and open_questions(mart, manifest, record))
             ]
         record_steps(
             warehouse,

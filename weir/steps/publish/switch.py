@@ -1,10 +1,11 @@
 """Puts checked copies before readers: each is kept as a version, switched in, and logged."""
 
+import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from weir.project.manifest import Node
+from weir.project.manifest import Manifest, Node
 from weir.records.builds import BuildRecord
 from weir.records.publications import Switch, log_switches
 from weir.records.rollbacks import read_rollbacks
@@ -12,6 +13,7 @@ from weir.records.tables import PUBLICATIONS
 from weir.records.takeovers import record_takeovers
 from weir.sql import Relation
 from weir.steps.publish.places import Ownership
+from weir.steps.publish.version_limits import roots_of
 from weir.steps.publish.versions import keep_versions, limit_versions
 from weir.warehouse.base import MartCopies, Origin, Warehouse, WarehouseError
 
@@ -26,6 +28,7 @@ class Switched(NamedTuple):
 
 def switch(
     warehouse: Warehouse,
+    manifest: Manifest,
     ready: Sequence[Node],
     copies: MartCopies,
     record: BuildRecord,
@@ -54,8 +57,9 @@ def switch(
         for target in switched:
             table, built = marts[target].published, record.results[marts[target].id].invocation_id
             number, stamp = kept.numbers[table], stamps.get(target)
+            roots = json.dumps(sorted(roots_of(marts[target], manifest)))
             switches += [kept.found[table]] if table in kept.found else []
-            switches.append(Switch(*table, built, number, rows[target], stamp))
+            switches.append(Switch(*table, built, number, rows[target], stamp, roots))
         log_switches(warehouse, switches)
 
     origins = {

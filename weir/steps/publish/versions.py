@@ -50,7 +50,8 @@ def _keep_found(
         last, rows = publications.get(table), warehouse.count_rows(kept_as(warehouse, table, 1))
         # With no row in the log it has no time, but must come before the one that replaces it.
         at = last.at if last else datetime.now(UTC) - timedelta(minutes=1)
-        found[table] = Switch(*table, last.invocation_id if last else None, 1, rows, None, at)
+        built = last.invocation_id if last else None
+        found[table] = Switch(*table, built, 1, rows, published_at=at)
     return Kept(numbers, found, refused)
 
 
