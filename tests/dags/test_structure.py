@@ -137,17 +137,19 @@ def test_an_invalid_declaration_breaks_its_own_dag_only(parsed, dags, tmp_path):
 
 
 def test_a_running_task_parses_only_what_it_needs_and_is_the_same_task(parsed, dags, tmp_path):
-    parsed.env = {"AIRFLOW_HOME": str(tmp_path)}
-    parsed.run(
-        "python", "-P", Path(__file__).with_name("running_tasks.py"), tmp_path / "ids", "shop"
-    )
-    found, fixed = json.loads((tmp_path / "ids").read_text()), {"start", "publish", "finish"}
+    project = Project(tmp_path / "project")
+    shutil.copytree(parsed.root, project.root, dirs_exist_ok=True)
+    project.env = {"AIRFLOW_HOME": str(tmp_path)}
+    project.run("python", "-P", Path(__file__).with_name("running_tasks.py"), tmp_path / "found")
+    found, fixed = json.loads((tmp_path / "found").read_text()), {"start", "publish", "finish"}
     assert found.keys() == dags["shop"]["tasks"].keys()
-    for task, built in found.items():
-        assert built.keys() == dags.keys()
-        assert {*built["titanic"]} - {"freshness"} == fixed
-        others = {*built["shop"]} - fixed - {task, "freshness"}
+    del found[f"{BUILD}_done"]  # the scheduler ends it, and no process
+    for task, parse in found.items():
+        assert parse["has_read"] == (task in {*fixed, BUILD, "freshness"}), task
+        assert parse["tasks"].keys() == dags.keys()
+        assert {*parse["tasks"]["titanic"]} == fixed
+        others = {*parse["tasks"]["shop"]} - fixed - {task, "freshness", BUILD, f"{BUILD}_done"}
         if task.startswith("raw_"):
             assert {other.partition(".")[0] for other in others} == {task.partition(".")[0]}
-        elif not task.startswith(BUILD):
-            assert others == ({BUILD, f"{BUILD}_done"} if task.startswith("dbt.") else set())
+        else:
+            assert others == set()

@@ -192,14 +192,20 @@ def _model_task(node: DbtNode, task_args: dict[str, Any], **rest: Any) -> BaseOp
     )
 
 
-def dbt_group(dag: DAG, project: DagInputs, scope: DagScope) -> DbtBuild:
+def shown_nodes(scope: DagScope) -> dict[str, Node]:
+    """Those that have a task."""
+    return {i: n for i, n in scope.nodes.items() if n.kind in _SHOWN_KINDS and not n.is_ephemeral}
+
+
+def dbt_group(dag: DAG, project: DagInputs, scope: DagScope, shown: dict[str, Node]) -> DbtBuild:
     """Returns the task that runs dbt, which is the group's first."""
-    root, lineage = project.settings.root, project.manifest.lineage
-    shown = {i: n for i, n in scope.nodes.items() if n.kind in _SHOWN_KINDS and not n.is_ephemeral}
+    root = project.settings.root
 
     def parents(node: Node) -> list[str]:
         """The nearest nodes that are shown."""
-        direct = shown.keys() & node.parents
+        if not node.parents:  # as in a task's slice, which spares it the manifest
+            return []
+        direct, lineage = shown.keys() & node.parents, project.manifest.lineage
         others = (lineage[id] for id in node.parents if id in lineage and id not in shown)
         further = set[str]().union(*others) & shown.keys()
         hidden = set[str]().union(*(lineage[id] - {id} for id in direct))

@@ -11,26 +11,25 @@ from airflow.sdk import (
     AssetAny,
     BaseOperator,
     CronTriggerTimetable,
-    Param,
     get_current_context,
 )
 from airflow.sdk.exceptions import AirflowFailException
 
 from weir.dags.alerts import finish_task
-from weir.dags.dbt_group import dbt_group, freshness_task
-from weir.dags.inputs import DagInputs, read_project
+from weir.dags.dbt_group import dbt_group, freshness_task, shown_nodes
+from weir.dags.inputs import DagContents, DagInputs
 from weir.dags.loading import table_group
-from weir.dags.pruning import prune, prune_param
+from weir.dags.parameters import dag_params
+from weir.dags.pruning import prune
 from weir.dags.publishing import mart_groups, publish_task, source_asset
 from weir.dags.recording import TaskRecorder
-from weir.dags.reloading import check_tables, reload_params
-from weir.dags.rollback import roll_back_or_release, rollback_params
-from weir.dags.running_task import Part, PartialDag, needed_parts
+from weir.dags.reloading import check_tables
+from weir.dags.rollback import roll_back_or_release
+from weir.dags.running_task import Outline, PartialDag, WholeDag, partial_contents
 from weir.dags.runs import START, no_retry_on_misuse, note_cause, run_options
-from weir.dags.scopes import DagScope, divide
-from weir.dags.selection import build_params
+from weir.dags.scopes import DagScope
 from weir.project.declarations import SHARED, Source
-from weir.project.pipeline import Pipeline
+from weir.project.settings import load_settings
 from weir.steps.allow_shrink import check_names
 
 _DEFAULTS = {
@@ -40,7 +39,6 @@ _DEFAULTS = {
     "execution_timeout": timedelta(hours=1),
     "on_failure_callback": note_cause,
 }
-_SHARED_SOURCE = Source(SHARED, "What descends from several sources, or from none.", Pipeline(), ())
 
 
 def _start(project: DagInputs, source: Source, scope: DagScope, problems: list[str]) -> None:
@@ -68,28 +66,6 @@ def _documentation(source: Source, scope: DagScope, problems: list[str]) -> str:
     )
 
 
-def _params(source: Source, scope: DagScope) -> dict[str, Param]:
-    day = partial(Param, None, type=["null", "string"], format="date")
-    days = {
-        "from": day(description="Load these days again, from this one"),
-        "to": day(description="The last of them; the latest that is due if empty"),
-    }
-    allow_shrink = Param(
-        None,
-        type=["null", "array", "string"],
-        items={"type": "string"},
-        description="Sources, tables (SOURCE.TABLE) and marts that may shrink past max_shrink",
-    )
-    return {
-        **(days if source.tables else {}),
-        **reload_params(source.tables),
-        **(build_params() if scope.nodes else {}),
-        "allow_shrink": allow_shrink,
-        **rollback_params(scope),
-        "prune": prune_param(),
-    }
-
-
 def _empty_dag(kind: type[DAG], source: Source, scope: DagScope, problems: list[str]) -> DAG:
     pipeline = source.pipeline
     schedule: Any = CronTriggerTimetable(pipeline.schedule, timezone=pipeline.timezone)
@@ -109,26 +85,34 @@ def _empty_dag(kind: type[DAG], source: Source, scope: DagScope, problems: list[
 
 
 def _add_steps(
-    project: DagInputs, source: Source, scope: DagScope, start: BaseOperator, publish: BaseOperator
+    project: DagInputs,
+    known: DagContents,
+    shown: DagContents,
+    start: BaseOperator,
+    publish: BaseOperator,
 ) -> None:
+    source = shown.source
     loads = [table_group(table, source.pipeline, project.settings) for table in source.tables]
     for group in loads:
         start >> group
     loaded = [task for group in loads for task in group.get_leaves()] or [start]
-    build = dbt_group(start.dag, project, scope) if scope.nodes else None
-    if build:
+    build = None
+    if known.scope.nodes:
+        build = dbt_group(start.dag, project, known.scope, shown_nodes(shown.scope))
         build.set_upstream(loaded)
     # Not after each model's task: readers need not wait for Airflow to colour the graph.
     publish.set_upstream(build or loaded)
-    for group in mart_groups(project, scope):
+    for group in mart_groups(project.settings, shown):
         publish >> group
-    if source.name in project.with_freshness:
+    if known.has_freshness:
         publish >> freshness_task(project, source.name)
 
 
-def _dag(project: DagInputs, source: Source, scope: DagScope, part: Part | None) -> DAG:
-    problems = project.problems.get(source.name, [])
-    with _empty_dag(PartialDag if part else DAG, source, scope, problems) as dag:
+def _dag(
+    project: DagInputs, known: DagContents, shown: DagContents, outline: Outline | None = None
+) -> DAG:
+    source, scope, problems = known.source, known.scope, known.problems
+    with _empty_dag(PartialDag if outline else WholeDag, source, scope, problems) as dag:
         begin = partial(_start, project, source, scope, problems)
         start = PythonOperator(task_id=START, python_callable=begin)
         outlets = [] if source.name == SHARED else [source_asset(source.name)]
@@ -136,14 +120,14 @@ def _dag(project: DagInputs, source: Source, scope: DagScope, part: Part | None)
         if problems:
             start >> publish
         else:
-            _add_steps(project, *part or (source, scope), start, publish)
+            _add_steps(project, known, shown, start, publish)
         leaves, recorder = dag.leaves, TaskRecorder(project, source, scope)
         recorder.watch(dag)
         finish_task(project.settings, recorder).set_upstream(leaves)
-    if isinstance(dag, PartialDag):
-        dag.add_missing_groups(source, scope)
     # Last, or each task would get copies of them, with their lists of all marts and tables.
-    dag.params.update(_params(source, scope))
+    dag.params.update(dag_params(source, scope))
+    if outline and isinstance(dag, PartialDag):
+        dag.fill_in(outline)
     return dag
 
 
@@ -152,10 +136,7 @@ def build_dags(root: Path | None = None) -> dict[str, DAG]:
 
     Each has the tasks `start` and `publish`.
     """
-    project = read_project(root)
-    scopes, sources = divide(project.manifest), list(project.sources.values())
-    if SHARED in scopes or SHARED in project.problems:
-        sources.append(_SHARED_SOURCE)
-    wholes = {source.name: (source, scopes[source.name]) for source in sources}
-    parts = needed_parts(wholes) or {}
-    return {id: _dag(project, *whole, parts.get(id)) for id, whole in wholes.items()}
+    project = DagInputs(load_settings(root))
+    if parts := partial_contents(project):
+        return {id: _dag(project, *part) for id, part in parts.items()}
+    return {id: _dag(project, whole, whole) for id, whole in project.contents.items()}

@@ -9,7 +9,7 @@ from airflow.sdk import Asset, BaseOperator, TaskGroup, TriggerRule, get_current
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from beam_ingest.errors import DataError
-from weir.dags.inputs import DagInputs
+from weir.dags.inputs import DagContents, DagInputs
 from weir.dags.runs import (
     PUBLISH,
     PUBLISHED,
@@ -26,6 +26,7 @@ from weir.dags.summary import note_publication
 from weir.project.declarations import SHARED
 from weir.project.manifest import ANALYTICS, Node
 from weir.project.publish_hint import why_nothing_is_published
+from weir.project.settings import Settings
 from weir.report.dag_advice import with_dag_advice
 
 _log = getLogger(__name__)
@@ -67,18 +68,18 @@ def _publish(project: DagInputs, scope: DagScope) -> None:
     raise DataError(message)  # another DAG may be building a seed just now
 
 
-def _announce(project: DagInputs, mart: Node) -> str | None:
+def _announce(settings: Settings, mart: Node, timezone: str | None) -> str | None:
     context = get_current_context()
     if mart.name not in (context["ti"].xcom_pull(PUBLISH, key=PUBLISHED) or ()):
         raise AirflowSkipException(f"{mart.name} was not published.")
-    if not mart.export:
+    if timezone is None:  # it has no export
         return None
     from weir.steps.publish.run import export_mart
 
     # Not the logical date: a rerun would overwrite that day's file with today's rows.
     now = started_at(context)
     with no_retry_on_misuse():
-        return export_mart(project.settings, project.declarations, project.manifest, mart, now)
+        return export_mart(settings, mart, now, timezone)
 
 
 def publish_task(project: DagInputs, scope: DagScope, outlets: list[Asset]) -> BaseOperator:
@@ -101,10 +102,10 @@ def mart_task_id(mart: Node) -> str:
     return _group_id(mart) + "." + re.sub(r"[^\w-]", "_", mart.published.name)
 
 
-def mart_groups(project: DagInputs, scope: DagScope) -> list[TaskGroup]:
+def mart_groups(settings: Settings, contents: DagContents) -> list[TaskGroup]:
     """One for each dataset."""
     groups: dict[str, TaskGroup] = {}
-    for mart in scope.marts:
+    for mart in contents.scope.marts:
         group, _, task = mart_task_id(mart).partition(".")
         if group not in groups:
             tooltip = "Emits each published mart's Asset, and exports"
@@ -112,8 +113,8 @@ def mart_groups(project: DagInputs, scope: DagScope) -> list[TaskGroup]:
         PythonOperator(
             task_id=task,
             task_group=groups[group],
-            python_callable=partial(_announce, project, mart),
+            python_callable=partial(_announce, settings, mart, contents.timezones.get(mart.id)),
             trigger_rule=TriggerRule.ALL_DONE,
-            outlets=[Asset(project.settings.prefix + ".".join(mart.published))],
+            outlets=[Asset(settings.prefix + ".".join(mart.published))],
         )
     return list(groups.values())

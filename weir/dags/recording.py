@@ -27,7 +27,7 @@ from weir.dags.runs import (
     note_cause,
     run_day,
 )
-from weir.dags.scopes import DagScope, divide
+from weir.dags.scopes import DagScope
 from weir.project.declarations import SHARED, Source
 from weir.records.step_failures import Outcomes, Step, read_failures, told_on_failure, write_steps
 from weir.steps.waits import ended_waits, wait_step
@@ -137,9 +137,9 @@ class TaskRecorder:
         for table in self.source.tables:  # a run for past days has no wait that could pass
             day = run_day(context, self.source.pipeline, table)
             outcomes |= ended_waits(table, day, self.project.settings, standing)
-        scopes = divide(self.project.manifest)
-        for name in (*self.project.sources, SHARED):
-            if not scopes[name].nodes:
+        dags = self.project.contents
+        for name in (*dags, SHARED):
+            if not (name in dags and dags[name].scope.nodes):
                 outcomes[Step("build", name)] = None
         return outcomes
 

@@ -27,9 +27,9 @@ CAUSE, PUBLISHED = "cause", "published"
 _LONGEST_CAUSE = 4_000
 
 
-def task_states(context: Context) -> dict[str, str]:
+def task_states(context: Context, only: list[str] | None = None) -> dict[str, str]:
     ti, run = context["ti"], context["run_id"]
-    return dict(ti.get_task_states(dag_id=ti.dag_id, run_ids=[run])[run])
+    return dict(ti.get_task_states(dag_id=ti.dag_id, task_ids=only, run_ids=[run])[run])
 
 
 def failure_cause(context: Context) -> str | None:
@@ -53,7 +53,7 @@ def note_cause(context: Context) -> None:
 
 def skip_unless_started(context: Context) -> None:
     """For tasks that outlive failures upstream. A user's task before `start` still stops them."""
-    if task_states(context)[START] != "success":
+    if task_states(context, [START])[START] != "success":
         raise AirflowSkipException("The run did not start.")
 
 

@@ -67,11 +67,9 @@ def _export_latest(settings: Settings, warehouse: Warehouse, table: Relation, pa
     return written
 
 
-def export_mart(
-    settings: Settings, declarations: Declarations, manifest: Manifest, mart: Node, now: datetime
-) -> str:
+def export_mart(settings: Settings, mart: Node, now: datetime, timezone: str) -> str:
     """Returns the file's path."""
-    day = now.astimezone(ZoneInfo(declarations.timezone_of(manifest.sources_of(mart)))).date()
+    day = now.astimezone(ZoneInfo(timezone)).date()
     with connect(settings) as warehouse:
         table = published_relation(warehouse, mart)
         try:
@@ -90,8 +88,8 @@ def export_marts(
     for mart in (mart for mart in marts if mart.export):
         try:
             with recording_errors(settings, [Step("export", mart.name)]):
-                now = datetime.now(UTC)
-                written.append(export_mart(settings, declarations, manifest, mart, now))
+                timezone = declarations.timezone_of(manifest.sources_of(mart))
+                written.append(export_mart(settings, mart, datetime.now(UTC), timezone))
         except DataError as error:
             failures.append(str(error))
     return written, failures
