@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.support.warm_dbt import dbt
+from tests.support.warm_dbt import dbt, publish_alone
 from tests.warehouse.test_bigquery_limits import tag
 from weir.project.settings import load_settings
 from weir.sql import Relation
@@ -88,6 +88,28 @@ def test_no_output_or_record_quotes_a_protected_value(project, warm):
     project.env["WEIR_WHOLE_ERRORS"] = "1"
     [result] = dbt(project, "run", "--select", "hooked").result
     assert SECRET in result.message and SECRET not in records(project)
+
+
+@pytest.mark.slow
+def test_weirs_own_queries_quote_none_either(project, warm):
+    view, people = "{{ config(materialized='view') }}", "from {{ ref('people') }}"
+    for path, text in {
+        "models/people.sql": "{{ config(materialized='table') }} select '1' as email",
+        "models/_people.yml": FILES["models/_people.yml"],
+        "models/marts/numbers.sql": f"{view} select cast(email as int64) as n {people}",
+        "models/marts/shouted.sql": f"{view} select email as said {people}",
+        "tests/assert_casts.sql": FILES["tests/assert_casts.sql"],
+    }.items():
+        project.write(f"dbt_project/{path}", text)
+    project.weir("run")
+    assert dbt(project, "build").success
+    project.query(f"update dbt.people set email = '{SECRET}' where true")
+    held = publish_alone(project)
+    assert "could not be repeated: Bad INT64 value" in held["shouted"]
+    summary = project.weir("diff", "numbers", "--format", "markdown", status=None).text
+    for text in (held["shouted"], held["numbers"], summary):
+        assert WITHHELD in text and SECRET not in text
+    assert SECRET in project.weir("diff", "numbers", status=None).text
 
 
 @pytest.mark.slow
