@@ -18,7 +18,7 @@ class VersionCheck(NamedTuple):
     # each anew and that last were asked to.
     keeping: dict[str, list[str | None]]
     # The versions from before a mask that could not be searched, with why.
-    unsearched: dict[str, str]
+    unsearched: Mapping[str, str] = {}
     # A version that has to go once the mart is no longer rolled back to it, and why.
     spared: int | None = None
     why: str = ""

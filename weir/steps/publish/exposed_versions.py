@@ -21,7 +21,7 @@ from weir.steps.publish.version_limits import Limits, column_of, read_limits, ro
 from weir.steps.publish.versions import limit_versions
 from weir.warehouse.base import Warehouse, WarehouseError
 
-_UNCHECKED = VersionCheck([], [], {}, {})
+_UNCHECKED = VersionCheck([], [], {})
 _NO_LIMITS = Limits(set(), set(), {}, set())
 
 
@@ -39,6 +39,8 @@ class _Search:
     tables: Collection[TableSpec]
     record: BuildRecord
     notes: list[str]
+    # Many marts ask about the same masks.
+    _were_clear: dict[frozenset[str], bool] = field(default_factory=dict)
 
     @cached_property
     def _makers(self) -> dict[str, str | None]:
@@ -50,11 +52,12 @@ class _Search:
 
     def _once_clear(self, masks: Collection[str]) -> set[str]:
         """The masks of the tables that have held one of these columns in the clear."""
-        found = set()
+        found = set[str]()
         for table in self.tables if masks else ():
-            own = {mask for mask in masks if root_of(mask) == f"{table.source}.{table.name}"}
-            if own and was_clear(self.warehouse, table, set(map(column_of, own))):
-                found |= own
+            own = frozenset(m for m in masks if root_of(m) == f"{table.source}.{table.name}")
+            if own and own not in self._were_clear:
+                self._were_clear[own] = was_clear(self.warehouse, table, set(map(column_of, own)))
+            found |= own if self._were_clear.get(own) else set()
         return found
 
     def _remaking(self, id: str) -> list[str | None]:
@@ -96,7 +99,7 @@ class _Search:
         due = limits.masked if now != last.keeping else due
         if not (due or new_masks or new_tags or last.unsearched):
             return check
-        table, exposing = mart.published, {}
+        table, exposing, unsearched = mart.published, {}, {}
         logged = read_versions(self.warehouse, {table: limits.found})[table]
         is_published = today == self.warehouse.own(*table)
         for number in sorted(limits.roots):
@@ -111,13 +114,13 @@ class _Search:
                 if why := self._why_exposing(mart, number, limits, today, masks, tags):
                     exposing[number] = why
             except WarehouseError as error:
-                check.unsearched[str(number)] = str(error)
+                unsearched[str(number)] = str(error)
                 self.notes.append(
                     f"Version {number} of {mart.name} is from before a mask, and could not be "
                     f"searched ({error}). It stays, but no rollback goes to it until a publish "
                     f"has searched it. Its table is {kept_as(self.warehouse, table, number)}."
                 )
-        return self._drop(mart, check, exposing)
+        return self._drop(mart, check._replace(unsearched=unsearched), exposing)
 
     def _why_exposing(
         self,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from weir.records.publications import Switch, log_switches, read_publications
 from weir.records.rollbacks import read_rollbacks
+from weir.records.tables import PUBLICATIONS
 from weir.records.versions import kept_as, kept_numbers, read_versions
 from weir.sql import Relation
 from weir.warehouse.base import Origin, Warehouse
@@ -47,6 +48,7 @@ def _copy_back(warehouse: Warehouse, numbers: Mapping[Relation, int]) -> dict[Re
         log_switches(warehouse, switches)
 
     if sources := {target: kept_as(warehouse, t, numbers[t]) for target, t in tables.items()}:
+        PUBLICATIONS.prepare(warehouse)
         origins = {target: Origin(source, is_version=True) for target, source in sources.items()}
         failed = warehouse.publish(sources, record, origins)
         refused |= {tables[target]: why for target, why in failed.items()}
