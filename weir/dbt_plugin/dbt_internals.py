@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 import click
-from dbt.adapters.base import AdapterPlugin
+from dbt.adapters.base import AdapterPlugin, BaseAdapter
 from dbt.adapters.factory import FACTORY
 from dbt.config.profile import Profile
 from dbt.context.providers import BaseDatabaseWrapper
@@ -180,6 +180,24 @@ def full_refresh_of(model: Any) -> Iterator[None]:
     finally:
         model.config.full_refresh = before
         del model.config[_REBUILT]
+
+
+@contextmanager
+def only_whole_datasets_cached() -> Iterator[None]:
+    """Under --no-populate-cache, dbt takes the first table that it builds in a dataset for the only
+    one there. It would then replace the incremental models and snapshots beside it."""
+    before = BaseAdapter.cache_added
+
+    @wraps(before)
+    def cache_added(adapter: Any, relation: Any) -> Any:
+        is_listed = relation is None or (relation.database, relation.schema) in adapter.cache
+        return before(adapter, relation) if is_listed else ""
+
+    BaseAdapter.cache_added = cache_added
+    try:
+        yield
+    finally:
+        BaseAdapter.cache_added = before
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from weir.dbt_plugin.dbt_internals import (
     full_refresh_flags,
     late_sql_headers,
     macros_on_bigquery,
+    only_whole_datasets_cached,
 )
 
 
@@ -80,6 +81,7 @@ class WeirPlugin(dbtPlugin):
             click.get_current_context().with_resource(shortcuts())
             click.get_current_context().with_resource(macros_on_bigquery())
             click.get_current_context().with_resource(late_sql_headers())
+            click.get_current_context().with_resource(only_whole_datasets_cached())
             self._keep_to_own_datasets(state["profile"])
             _guard_production(state["profile"])
             _share_new_datasets(state["profile"])
