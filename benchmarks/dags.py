@@ -1,18 +1,22 @@
-"""How long the DAG file takes to parse, and a DAG's dbt part under a real scheduler."""
+"""How long the DAG file takes to parse, and a DAG's tasks under a real scheduler."""
 
+import json
 import subprocess
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import count
+from pathlib import Path
 from statistics import median
 from typing import Any
 
 import yaml
 
+from benchmarks.dag_features import feature_seconds
 from benchmarks.inputs import FLIGHTS, Files
 from benchmarks.loaders import fresh
 from benchmarks.measure import BIN, print_header, print_row, timed
+from benchmarks.models import CHAIN, weir_project
 from tests.support.airflow import running_airflow
 from tests.support.project import Project
 
@@ -89,26 +93,60 @@ def _load_seconds(airflow: Any, project: Any, job: Files, runs: int) -> float:
     return median(one_more() for _ in range(runs))
 
 
-def run(only: Sequence[str], scale: float, runs: int) -> None:
+def _parse(scale: float, runs: int) -> None:
     print_header("Airflow", "Time")
-    if not only or "parse" in only:
-        examples = Project(fresh("samples"), examples=True)
-        for label, project in (
-            ("the examples", examples),
-            ("50 sources and 500 models", _project(50, 10)),
-        ):
-            seconds = _parse_seconds(project, runs)
-            print_row(f"parsing {label}, beyond Airflow's imports", f"{seconds:.2f} s")
-    if not only or "scheduler" in only:
-        project = _project(1, 20)
-        project.write("dags/peer.py", _COSMOS_DEFAULT.format(root=project.root))
-        days = [Files("tiny", FLIGHTS, 10_000), Files("one-file", FLIGHTS, int(2_000_000 * scale))]
-        project.declare(days[0].types, table="part", files="{date}.csv")
-        dags = {"source_0": "Weir", "cosmos_default": "Cosmos's default mode"}
-        with running_airflow(project) as airflow:
-            loads = {job.rows: _load_seconds(airflow, project, job, runs) for job in days}
-            rounds = [[_seconds(airflow, dag) for dag in dags] for _ in range(runs)]
-        for rows, seconds in loads.items():
-            print_row(f"a whole DAG that loads {rows:,} rows, with no model", f"{seconds:.0f} s")
-        for label, times in zip(dags.values(), zip(*rounds, strict=True), strict=True):
-            print_row(f"20 models and 40 tests: {label}", f"{median(times):.0f} s")
+    examples = Project(fresh("samples"), examples=True)
+    for label, project in (
+        ("the examples", examples),
+        ("50 sources and 500 models", _project(50, 10)),
+    ):
+        seconds = _parse_seconds(project, runs)
+        print_row(f"parsing {label}, beyond Airflow's imports", f"{seconds:.2f} s")
+
+
+def _features(scale: float, runs: int) -> None:
+    """Once, as CPU times vary little."""
+    models = max(2 * CHAIN, int(20 * scale))
+    print_header("CPU time in a DAG", f"{models:,} models", f"{10 * models:,} models", "Growth")
+    small = dict(feature_seconds(models))
+    for label, large in feature_seconds(10 * models):
+        print_row(label, f"{small[label]:.2f} s", f"{large:.2f} s", f"{large / small[label]:.1f}x")
+
+
+def _floor(scale: float, runs: int) -> None:
+    print_header("CPU time of a pass of the scheduler", "Weir's DAG", "Plain tasks")
+    script = Path(__file__).with_name("scheduler_pass.py")
+    for models in (int(200 * scale), int(2_000 * scale)):
+        project = weir_project(fresh("dags"), models)
+        timed([BIN / "dbt", "parse"], project.root)
+        env = {
+            "AIRFLOW_HOME": f"{project.root}/.weir/airflow",
+            "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        }
+        timed([sys.executable, "-P", script, "passes.json"], project.root, **env)
+        passes = json.loads((project.root / "passes.json").read_text())
+        print_row(f"{models:,} models", *(f"{seconds:.2f} s" for seconds in passes))
+
+
+def _scheduler(scale: float, runs: int) -> None:
+    print_header("Airflow", "Time")
+    project = _project(1, 20)
+    project.write("dags/peer.py", _COSMOS_DEFAULT.format(root=project.root))
+    days = [Files("tiny", FLIGHTS, 10_000), Files("one-file", FLIGHTS, int(2_000_000 * scale))]
+    project.declare(days[0].types, table="part", files="{date}.csv")
+    dags = {"source_0": "Weir", "cosmos_default": "Cosmos's default mode"}
+    with running_airflow(project) as airflow:
+        loads = {job.rows: _load_seconds(airflow, project, job, runs) for job in days}
+        rounds = [[_seconds(airflow, dag) for dag in dags] for _ in range(runs)]
+    for rows, seconds in loads.items():
+        print_row(f"a whole DAG that loads {rows:,} rows, with no model", f"{seconds:.0f} s")
+    for label, times in zip(dags.values(), zip(*rounds, strict=True), strict=True):
+        print_row(f"20 models and 40 tests: {label}", f"{median(times):.0f} s")
+
+
+def run(only: Sequence[str], scale: float, runs: int) -> None:
+    """The last two take minutes, so they run only when they are named."""
+    jobs = {"parse": _parse, "features": _features, "floor": _floor, "scheduler": _scheduler}
+    for name, job in jobs.items():
+        if name in (only or ("parse", "features")):
+            job(scale, runs)

@@ -127,9 +127,9 @@ class Airflow:
 
 
 @contextmanager
-def running_airflow(project):
+def running_airflow(project, more_lines=""):
     dag_file = (REPOSITORY / "dags" / "pipelines.py").read_text()
-    project.write("dags/pipelines.py", dag_file + BY_HAND)
+    project.write("dags/pipelines.py", dag_file + BY_HAND + more_lines)
     brisk = {
         "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
         "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.4",
