@@ -1,9 +1,15 @@
+import io
 import json
 from decimal import Decimal
 
 import pytest
 
-from tests.support.reading import read
+from beam_ingest.convert.numbers import NUMBER_TYPES
+from beam_ingest.convert.rows import type_batch
+from beam_ingest.formats.json import fast_path
+from beam_ingest.formats.json.lines import JsonLines
+from beam_ingest.formats.lines import Chunk
+from tests.support.reading import plan_file, read
 
 COLUMNS = {
     "order_id": "int64",
@@ -135,22 +141,59 @@ TOKENS = [
 ]
 
 
-@pytest.mark.parametrize("kind", ["int64", "numeric", "float64", "bool", "string", "date", "json"])
-def test_arrows_parser_and_ours_agree(tmp_path, kind):
-    """A line that starts with a space takes the whole chunk off Arrow's path."""
-    columns = {"v": (kind, {"from": "o" if kind == "json" else "o.v"})}
-    for token in TOKENS:
-        for first in ('{"v": null}', "{}", f'{{"v": {token}}}'):
-            lines = f'{{"o": {first}}}\n{{"o": {{"v": {token}}}}}\n'
-            quick, exact = (read(tmp_path, x + lines, columns, name="a.jsonl") for x in ("", " "))
-            assert quick.rows == exact.rows, token
-            assert [r["line"] for r in quick.rejects] == [r["line"] for r in exact.rejects], token
+def typed(table, lines):
+    [batch] = JsonLines().read(io.BytesIO(lines.encode()), None, table)
+    undeclared = list(batch.undeclared)
+    rows, rejects = type_batch(batch, table, on_undeclared=undeclared.extend)
+    return rows.to_pylist(), rejects.drop_columns("raw").to_pylist(), undeclared
 
 
-@pytest.mark.parametrize("lines", ['{"a":1}{"a":2}', '{"a":[\n{"a":1}]}{"a":2}', '{"a":1,}'])
+@pytest.mark.parametrize(
+    ("origin", "kind", "form"),
+    [
+        *(("o.v", kind, "%s") for kind in (*NUMBER_TYPES, "bool", "string", "date")),
+        ("o", "json", "%s"),
+        ("o", "struct<v numeric>", "%s"),
+        ("o.v", "array<numeric>", "[%s]"),
+        ("o.v", "array<struct<w string>>", '[{"w": %s}]'),
+        ("o.other", "string", '[%s], "other": ""'),
+    ],
+)
+def test_arrows_parser_and_ours_agree(tmp_path, monkeypatch, origin, kind, form):
+    (tmp_path / "a.jsonl").touch()
+    table = plan_file(tmp_path / "a.jsonl", {"v": (kind, {"from": origin})}).table
+    values = [f'{{"v": {form % token}}}' for token in TOKENS]
+    files = [
+        f'{{"o": {first}}}\n{{"o": {value}}}\n'
+        for value in values
+        for first in ('{"v": null}', values[0], value)
+    ]
+    monkeypatch.setattr(fast_path, "_HEAD_BYTES", 1)
+    assert any(fast_path.parse_fast(Chunk(lines.encode(), 1), table) for lines in files)
+    quick = {lines: typed(table, lines) for lines in files}
+    monkeypatch.setattr("beam_ingest.formats.json.lines.parse_fast", lambda *_: None)
+    assert quick == {lines: typed(table, lines) for lines in files}
+
+
+@pytest.mark.parametrize(
+    ("late", "error", "last"),
+    [
+        ('"n": 2', None, 2),
+        ('"n": null', None, None),
+        ('"N": 2', None, 2),
+        ('"id": 1', "missing column 'n'", None),
+    ],
+)
+def test_a_declared_key_may_first_come_late(tmp_path, late, error, last):
+    content = '{"id": 1}\n' * 4000 + f"{{{late}}}"
+    found = read(tmp_path, content, {"id": "int64", "n": "int64"}, name="a.jsonl")
+    assert (found.rows[-1][1], found.stats.error and found.stats.error[:18]) == (last, error)
+
+
+@pytest.mark.parametrize("lines", ['{"a":[1]}{"a":[2]}', '{"a":[\n{}]}{"a":[]}', '{"a":[],}'])
 def test_a_line_that_is_not_one_object_is_rejected(tmp_path, lines):
-    found = read(tmp_path, f'{{"a":0}}\n{lines}\n', {"a": "string"}, name="a.jsonl")
-    assert (found.rows, len(found.rejects)) == ([("0",)], len(lines.splitlines()))
+    found = read(tmp_path, '{"a":[{}]}\n' * 4000 + lines, {"a": "json"}, name="a.jsonl")
+    assert (found.rows, len(found.rejects)) == ([("[{}]",)] * 4000, len(lines.splitlines()))
 
 
 KEPT = [

@@ -1,6 +1,13 @@
-"""JSON Lines whose records share their keys and types, parsed by Arrow."""
+"""JSON Lines whose records share their keys and types, parsed by Arrow.
 
-from collections.abc import Iterable, Iterator, Sequence
+The parsers of Polars, DuckDB and arrow-rs are quicker, but pass over unknown or repeated keys, and
+round or cut numbers without a word. Ruling that out takes as long as they save.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -10,130 +17,137 @@ import pyarrow.compute as pc
 from msgspec import Raw
 from pyarrow import json
 
-from beam_ingest.convert.json_text import json_values
-from beam_ingest.convert.numbers import NUMBER_TYPES
-from beam_ingest.convert.text import spans
-from beam_ingest.formats.json.decoding import NULL
-from beam_ingest.formats.json.records import is_kept_as_json
-from beam_ingest.formats.lines import Bytes, Chunk, as_array, last_line_end
-from beam_ingest.formats.names import is_match
-from beam_ingest.model.names import plain
-from beam_ingest.model.schema import ARROW_TYPES
-from beam_ingest.model.spec import Column, TableSpec
+from beam_ingest.convert.text import unchunked
+from beam_ingest.errors import DataError
+from beam_ingest.formats.json.decoding import NULL, decode_object
+from beam_ingest.formats.json.layout import IrregularError, Layout, layout_of
+from beam_ingest.formats.json.records import Path, column_text
+from beam_ingest.formats.lines import CR, Bytes, Chunk, Positions, as_array
+from beam_ingest.model.spec import TableSpec
 
-Path = tuple[str, ...]
 _HEAD_BYTES = 1 << 15
 # As a decimal, Arrow would wrap such a number round, take it for zero, or make up its last digits.
 _WIDE_NUMBER = r":\s*-?(?:[\d.]{29}|[\d.]{20,}[eE]|[\d.]+[eE](?:\+?\d|-0*[1-9]\d))"
 
 
-def _leaves(record: dict[str, Any], above: Path = ()) -> Iterator[tuple[Path, Any]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, (*above, key))
-        else:
-            yield (*above, key), value
+def _rule_out(pattern: str, data: Bytes) -> None:
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int32))
+    whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(data)])
+    if pc.match_substring_regex(whole, pattern).true_count:
+        raise IrregularError
 
 
-def _leaf_type(column: Column, sample: object) -> pa.DataType:
-    """Arrow refuses a chunk in which a value is of another JSON type than the first."""
-    if isinstance(sample, str) or column.data_type not in (*NUMBER_TYPES, "bool"):
-        return pa.string()
-    return ARROW_TYPES[column.data_type]
+def _record_ends(chunk: Chunk) -> Positions:
+    """No JSON value can go on from a line that ends in `}` to one that starts with `{`."""
+    array, breaks = as_array(chunk.data), chunk.line_ends
+    ends = breaks if chunk.data.endswith((b"\n", b"\r")) else np.append(breaks, len(array))
+    firsts, lasts = array[np.append(0, ends[:-1] + 1)], array[ends - 1 - (array[ends - 1] == CR)]
+    if (firsts != ord("{")).any() or (lasts != ord("}")).any():
+        raise IrregularError
+    return ends
 
 
-def _fields(types: dict[Path, pa.DataType]) -> list[pa.Field]:
-    def of(name: str) -> pa.DataType:
-        below = {path[1:]: kind for path, kind in types.items() if path[0] == name}
-        return below[()] if () in below else pa.struct(_fields(below))
-
-    return [pa.field(name, of(name)) for name in dict.fromkeys(path[0] for path in types)]
-
-
-def _flat(rows: pa.Table) -> pa.Table:
-    while any(pa.types.is_struct(kind) for kind in rows.schema.types):
-        rows = rows.flatten()
-    return rows
+def _by_first_key(leaves: Mapping[Path, Any]) -> dict[str, dict[Path, Any]]:
+    groups = defaultdict[str, dict[Path, Any]](dict)
+    for path, leaf in leaves.items():
+        groups[path[0]][path[1:]] = leaf
+    return groups
 
 
-def _has_wide_number(data: Bytes) -> bool:
-    chunk = spans(data, np.array([0]), np.array([len(data)]), None)
-    return bool(pc.match_substring_regex(chunk, _WIDE_NUMBER).true_count)
+def _struct(types: Mapping[Path, pa.DataType]) -> pa.DataType:
+    if () in types:
+        return types[()]
+    return pa.struct({key: _struct(below) for key, below in _by_first_key(types).items()})
 
 
-def _samples(head: Bytes, columns: Sequence[Column]) -> dict[Column, tuple[Path, Any]]:
-    """Each column's keys, and a value if any, as the first records have them."""
-    wanted = {column: tuple(map(plain, column.source_name.split("."))) for column in columns}
-    found: dict[Column, tuple[Path, Any]] = {}
-    for line in head.splitlines():
-        leaves = _leaves(msgspec.json.decode(line))
-        by_name = {tuple(map(plain, path)): (path, value) for path, value in leaves}
-        found |= {column: by_name[name] for column, name in wanted.items() if name in by_name}
-        wanted = {c: name for c, name in wanted.items() if c not in found or found[c][1] is None}
-        if not wanted:
-            break
-    return found
-
-
-def _read(data: Bytes, fields: Iterable[pa.Field], other_keys: str) -> pa.Table:
+def _read(data: Bytes, schema: pa.Schema, other_keys: str) -> pa.Table:
     return json.read_json(
         pa.BufferReader(data),
         json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-        json.ParseOptions(pa.schema(fields), unexpected_field_behavior=other_keys),
+        json.ParseOptions(schema, unexpected_field_behavior=other_keys),
     )
 
 
-def _as_written(data: Bytes, key: str) -> pa.Array:
-    """Arrow cannot keep a value's own text."""
-    holder = msgspec.defstruct("Holder", [("value", Raw, NULL)], rename={"value": key}, gc=False)
-    records: list[Any] = msgspec.json.Decoder(holder).decode_lines(data)
-    return json_values([record.value for record in records])
+def _is_finite(values: pa.Array) -> bool:
+    """Arrow also takes NaN and Infinity, which are not JSON."""
+    if pa.types.is_struct(values.type):
+        return all(map(_is_finite, values.flatten()))
+    if pa.types.is_list(values.type):
+        return _is_finite(values.values)
+    return values.type != pa.float64() or pc.all(pc.is_finite(values)).as_py() is not False
 
 
-def _parse(data: Bytes, head: Bytes, table: TableSpec) -> tuple[pa.Table, tuple[str, ...]] | None:
-    scalars = [column for column in table.columns if not is_kept_as_json(column)]
-    samples = _samples(head, scalars)
-    paths = {column: samples[column][0] for column in scalars}
-    types = {path: _leaf_type(column, value) for column, (path, value) in samples.items()}
-    if len(types) < len(paths) or not all(
-        is_match(c.source_name, ".".join(paths[c])) for c in paths
-    ):
-        return None
-    if any(map(pa.types.is_decimal, types.values())) and _has_wide_number(data):
-        return None
+def _parsed(data: Bytes, head: Bytes, layout: Layout) -> pa.StructArray:
+    types = {path: kind for path, kind in layout.types.items() if kind is not None}
+    schema = pa.schema(_struct(types))
+    if any("decimal" in str(kind) for kind in types.values()):
+        _rule_out(_WIDE_NUMBER, data)
+    if len(types) < len(layout.types):
+        schema = _read(head, schema, "infer").schema
     # Only the head may bring keys: Arrow gives each a column, and records may all have their own.
-    schema = _read(head, _fields(types), "infer").schema
-    keys = {plain(key): key for key in schema.names}
-    whole = {c: keys[plain(c.source_name)] for c in table.columns if is_kept_as_json(c)}
-    if len(keys) < len(schema) or any("." in column.source_name for column in whole):
-        return None
-    if not all(is_match(column.source_name, key) for column, key in whole.items()):
-        return None
-    fields = (f.with_type(pa.string()) if pa.types.is_timestamp(f.type) else f for f in schema)
-    rows = _read(data, fields, "error")
-    rows.validate(full=True)
-    rows = _flat(rows.drop_columns(list(set(whole.values()))))
-    names = rows.schema.names
-    if len(set(map(plain, names))) < len(names):
-        return None
-    columns = {column.name: rows[".".join(path)] for column, path in paths.items()}
-    floats = (values for values in columns.values() if values.type == pa.float64())
-    if any(pc.all(pc.is_finite(values)).as_py() is False for values in floats):
-        return None
-    columns |= {column.name: _as_written(data, key) for column, key in whole.items()}
-    declared = {".".join(path) for path in paths.values()}
-    return pa.table(columns), tuple(name for name in names if name not in declared)
+    records = unchunked(_read(data, schema, "error").to_struct_array())
+    records.validate(full=True)
+    if not _is_finite(records):
+        raise IrregularError
+    return records
+
+
+def _attribute(key: str) -> str:
+    return f"key_{key.encode().hex()}"
+
+
+def _holder(leaves: Mapping[Path, None]) -> Any:
+    """A class for msgspec, which keeps the text of the values at these paths."""
+    groups = _by_first_key(leaves)
+    fields = [
+        (_attribute(key), Raw if () in below else _holder(below) | None, NULL)
+        for key, below in groups.items()
+    ]
+    keys = {_attribute(key): key for key in groups}
+    return msgspec.defstruct("Holder", fields, rename=keys, gc=False)
+
+
+def _as_written(data: Bytes, paths: Iterable[Path]) -> dict[Path, list[Raw]]:
+    """Arrow cannot keep a value's own text."""
+    found: dict[Path, Any] = dict.fromkeys(paths)
+    records = msgspec.json.Decoder(_holder(found)).decode_lines(data) if found else []
+    for path in found:
+        values: Iterable[Any] = records
+        for key in path:
+            values = map(getattr, values, repeat(_attribute(key)), repeat(NULL))
+        found[path] = list(values)
+    return found
+
+
+def _columns(
+    data: Bytes, records: pa.StructArray, layout: Layout, table: TableSpec
+) -> dict[str, pa.Array]:
+    written = _as_written(data, (p for p in layout.paths.values() if layout.types[p] is None))
+    columns = {}
+    for column, path in layout.paths.items():
+        values = records
+        for key in path:
+            values = pc.struct_field(values, values.type.get_field_index(key))
+        if path in written:
+            values = column_text(written[path], column, table.ingest.csv.decimal)
+        elif values.type == pa.int64() and column.data_type != "int64":
+            if pc.equal(values, 0).true_count:
+                _rule_out(r":\s*-0[^.]", data)  # the only integer that has another text
+            values = values.cast(pa.string())
+        columns[column.name] = values
+    absent = {c: key for c, key in layout.unseen.items() if columns[c].null_count == len(records)}
+    if absent:
+        _rule_out(rf'"(?:{"|".join(absent.values())})"\s*:\s*null', data)
+    return {name: values for name, values in columns.items() if name not in absent}
 
 
 def parse_fast(chunk: Chunk, table: TableSpec) -> tuple[pa.Table, tuple[str, ...]] | None:
     """The rows and the undeclared keys; None wherever the exact reader might differ."""
-    data, ends = chunk.data, chunk.line_ends
-    starts = np.append(0, ends[ends < len(data) - 1] + 1)
-    if (as_array(data)[starts] != ord("{")).any():
-        return None
-    head = data if len(data) <= _HEAD_BYTES else data[: last_line_end(data, _HEAD_BYTES)]
-    try:
-        found = _parse(data, head, table)
-    except (KeyError, ValueError, RecursionError, msgspec.DecodeError, pa.ArrowException):
-        return None
-    return found if found and len(found[0]) == len(starts) else None
+    with suppress(IrregularError, DataError, ValueError, RecursionError, pa.ArrowException):
+        data, ends = chunk.data, _record_ends(chunk)
+        head = data[: ends[np.searchsorted(ends[:-1], _HEAD_BYTES)]]
+        layout = layout_of(list(map(decode_object, head.splitlines())), table.columns)
+        rows = pa.table(_columns(data, _parsed(data, head, layout), layout, table))
+        if len(rows) == len(ends):
+            return rows, layout.undeclared
+    return None

@@ -22,18 +22,20 @@ from beam_ingest.model.spec import TableSpec
 _HEAD_BYTES = 3
 
 
-def _records(chunk: Chunk) -> tuple[list[int], list[bytes]]:
-    lines = bytes(chunk.data).splitlines()
-    numbers = [number for number, line in enumerate(lines, chunk.first_line) if line.strip()]
-    return numbers, [line for line in lines if line.strip()]
+def _lines(chunk: Chunk) -> list[bytes]:
+    return bytes(chunk.data).splitlines()
+
+
+def _numbered(chunk: Chunk) -> list[tuple[int, bytes]]:
+    return [each for each in enumerate(_lines(chunk), chunk.first_line) if each[1].strip()]
 
 
 def _parse(table: TableSpec, chunk: Chunk) -> Iterator[Batch]:
-    records = cache(partial(_records, chunk))
+    numbered = cache(partial(_numbered, chunk))
 
     def locate(positions: pa.Array) -> tuple[pa.Array, pa.Array]:
-        numbers, texts = records()
-        return pa.array(numbers).take(positions), raw_text(texts).take(positions)
+        chosen = [numbered()[position] for position in positions.to_pylist()]
+        return pa.array([n for n, _ in chosen], pa.int64()), raw_text([text for _, text in chosen])
 
     if parsed := parse_fast(chunk, table):
         rows, undeclared = parsed
@@ -43,7 +45,8 @@ def _parse(table: TableSpec, chunk: Chunk) -> Iterator[Batch]:
         )
     else:
         decode(chunk, ENCODING_ADVICE)
-        yield json_batch(records()[1], table, chunk.first_line, locate, reply={})
+        texts = list(filter(bytes.strip, _lines(chunk)))
+        yield json_batch(texts, table, chunk.first_line, locate, reply={})
 
 
 def _chunks(stream: BinaryIO) -> Iterator[Chunk]:
@@ -54,7 +57,7 @@ def _numbered_lines(content: Content) -> Iterator[tuple[int, bytes]]:
     with content.open() as stream:
         for chunk in _chunks(stream):
             decode(chunk, ENCODING_ADVICE)
-            yield from zip(*_records(chunk), strict=True)
+            yield from _numbered(chunk)
 
 
 class JsonLines(FileFormat):

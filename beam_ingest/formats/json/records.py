@@ -1,7 +1,9 @@
 """Finds the declared columns in JSON records."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -12,7 +14,7 @@ from beam_ingest.errors import DataError
 from beam_ingest.formats.json.decoding import NULL, Members, decode_list, decode_object, is_list
 from beam_ingest.formats.names import is_match, path_splits
 from beam_ingest.model.batch import REJECTS, Batch, Locate, ValueFormat
-from beam_ingest.model.data_types import is_nested
+from beam_ingest.model.data_types import DataType, is_nested
 from beam_ingest.model.names import plain
 from beam_ingest.model.spec import Column, TableSpec
 
@@ -20,12 +22,27 @@ REPLY_PREFIX = "$."
 # Where a batch has records of many replies, each carries the fields of its own under this.
 OWN_REPLY = "$reply."
 
+Path = tuple[str, ...]
+
+
+class Place(NamedTuple):
+    level: "Level"
+    # The spellings of one key. There is none below a key that never holds an object.
+    keys: list[str]
+
+    def values(self) -> list[Raw]:
+        records = self.level.records
+        values: Iterable[Raw] = repeat(NULL, len(records))
+        for key in self.keys:
+            values = map(dict.get, records, repeat(key), values)
+        return list(values)
+
 
 class Level:
     """The objects found at one path in each record."""
 
-    def __init__(self, records: Sequence[Members]) -> None:
-        self.records = records
+    def __init__(self, records: Sequence[Members], above: Path = ()) -> None:
+        self.records, self.above = records, above
         self.keys = defaultdict(list)
         for key in sorted(set[str]().union(*records)):
             self.keys[plain(key)].append(key)
@@ -47,31 +64,30 @@ class Level:
                 )
         return keys
 
-    def _values(self, name: str, claimed: set[str]) -> list[Raw] | None:
-        if not (keys := self._keys(name, claimed)):
-            return None
-        self.used.update(keys)
-        values = [record.get(keys[0], NULL) for record in self.records]
-        for key in keys[1:]:
-            values = [r.get(key, value) for r, value in zip(self.records, values, strict=True)]
-        return values
+    def _here(self, name: str, claimed: set[str]) -> Place | None:
+        self.used.update(keys := self._keys(name, claimed))
+        return Place(self, keys) if keys else None
 
-    def _below(self, name: str, rest: str, claimed: set[str]) -> list[Raw] | None:
+    def _below(self, name: str, rest: str, claimed: set[str]) -> Place | None:
         if name not in self.children:
-            if (values := self._values(name, set())) is None:
+            if not (parent := self._here(name, set())):
                 return None
-            self.children[name] = Level([_members(value) for value in values])
+            above = (*self.above, parent.keys[0])
+            self.children[name] = Level(list(map(_members, parent.values())), above)
         child = self.children[name]
         below = {path.removeprefix(f"{name}.") for path in claimed if path.startswith(f"{name}.")}
-        return child.find(rest, below) if child.keys else [NULL] * len(self.records)
+        return child.place(rest, below) if child.keys else Place(child, [])
 
-    def find(self, path: str, claimed: set[str]) -> list[Raw] | None:
+    def place(self, path: str, claimed: set[str]) -> Place | None:
         """A key may hold dots. `user.id` is that key, else the id of `user`, else `user_id`."""
         is_key = path in self.keys.get(plain(path), ())
         for name, rest in () if is_key else path_splits(path):
-            if rest and (values := self._below(name, rest, claimed)) is not None:
-                return values
-        return self._values(path, claimed)
+            if rest and (found := self._below(name, rest, claimed)):
+                return found
+        return self._here(path, claimed)
+
+    def find(self, path: str, claimed: set[str]) -> list[Raw] | None:
+        return found.values() if (found := self.place(path, claimed)) else None
 
     def unused(self) -> list[str]:
         own = [key for keys in self.keys.values() for key in keys if key not in self.used]
@@ -86,13 +102,13 @@ def _members(value: Raw) -> Members:
         return {str(i): item for i, item in enumerate(decode_list(value))} if is_list(value) else {}
 
 
-def is_kept_as_json(column: Column) -> bool:
-    return column.data_type == "json" or is_nested(column.data_type)
+def is_kept_as_json(data_type: DataType) -> bool:
+    return data_type == "json" or is_nested(data_type)
 
 
 def column_text(values: list[Raw], column: Column, decimal: str | None) -> pa.Array:
     found = json_values(values)
-    return found if is_kept_as_json(column) else unquoted(found.storage, column, decimal)
+    return found if is_kept_as_json(column.data_type) else unquoted(found.storage, column, decimal)
 
 
 def json_batch(
