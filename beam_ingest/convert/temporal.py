@@ -1,7 +1,5 @@
 """Text to dates and times. Day and month are never swapped, and no digit is dropped unsaid."""
 
-from collections import defaultdict
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +8,7 @@ from numpy.typing import NDArray
 from beam_ingest.convert.days import days_since_1970
 from beam_ingest.convert.doubts import Doubt, Doubts
 from beam_ingest.convert.numbers import to_numeric
-from beam_ingest.convert.shapes import Shapes
+from beam_ingest.convert.parts import Parts
 from beam_ingest.convert.text import (
     Mask,
     is_digit,
@@ -37,17 +35,8 @@ _SAMPLE = 2048
 _CUT = Doubt.PAST_MICROSECONDS
 
 
-def _parts(shapes: Shapes, patterns: tuple[str, ...]) -> tuple[dict[str, pa.Array], Mask]:
-    """Each named part as text, from the first pattern that fits; and which values any fitted."""
-    parts, found = shapes.extract([f"(?i)^{pattern}$" for pattern in patterns])
-    absent = pa.nulls(len(found), pa.string())
-    return defaultdict(lambda: absent, parts), found
-
-
-def _number(part: pa.Array, default: int = 0) -> Numbers:
-    if part.null_count == len(part):
-        return np.full(len(part), default)
-    return np.asarray(part.cast(pa.int64()).fill_null(default))
+def _number(part: pa.Array) -> Numbers:
+    return np.asarray(part.cast(pa.int64()).fill_null(0))
 
 
 def may_be_unordered(text: pa.Array) -> bool:
@@ -66,45 +55,51 @@ def may_be_unordered(text: pa.Array) -> bool:
 
 def order_evidence(text: pa.Array) -> tuple[int, int]:
     """How many values must be day first, and how many month first."""
-    parts, _ = _parts(Shapes(stripped(text)), (date_formats.UNORDERED,))
-    first, other = _number(parts["first"]), _number(parts["other"])
+    parts = Parts(stripped(text), [date_formats.UNORDERED])
+    first, other = parts.number("first"), parts.number("other")
     least, most = np.minimum(first, other), np.maximum(first, other)
     proves = (least >= 1) & (least <= 12) & (most > 12) & (most <= 31)
     return int((proves & (first > 12)).sum()), int((proves & (other > 12)).sum())
 
 
-def _days(parts: dict[str, pa.Array], day_first: bool | None) -> tuple[Numbers, Mask, Mask]:
+def _month_numbers(names: pa.Array) -> Numbers:
+    names = pc.utf8_lower(pc.utf8_slice_codeunits(names, 0, 3))
+    return _number(pc.index_in(names, pa.array(("", *date_formats.MONTHS))))
+
+
+def _days(parts: Parts, day_first: bool | None) -> tuple[Numbers, Mask, Mask]:
     """Days since 1970, which of them exist, and which depend on an order that is not known."""
-    unordered = mask(parts["first"].is_valid())
-    first, other = _number(parts["first"]), _number(parts["other"])
-    ambiguous = unordered & (first != other) & (day_first is None)
-    named = pc.index_in(
-        pc.utf8_lower(pc.utf8_slice_codeunits(parts["month_name"], 0, 3)),
-        pa.array(("", *date_formats.MONTHS)),
-    )
-    month = _number(pc.coalesce(parts["month"].cast(pa.int32()), named), 1)
-    month = np.where(unordered, other if day_first else first, month)
-    day = np.where(unordered, first if day_first else other, _number(parts["day"], 1))
-    short = _number(parts["short_year"], 70)
-    year = _number(pc.coalesce(parts["year"], parts["bare_year"]), -1)
-    year = np.where(year < 0, short + np.where(short < 69, 2000, 1900), year)
+    # A value has each of year, month and day in one form at most, and the others are 0.
+    first, other, unordered = parts.number("first"), parts.number("other"), parts.has("first")
+    ambiguous = (first != other) & (day_first is None)
+    day, month = (first, other) if day_first else (other, first)
+    day += parts.number("day") + ~(unordered | parts.has("day"))
+    month += parts.number("month") + ~(unordered | parts.has("month") | parts.has("month_name"))
+    if parts.occurs("month_name"):
+        month += parts.word("month_name", _month_numbers)
+    year, is_bare = parts.number("year") + parts.number("bare_year"), parts.has("bare_year")
+    if not (has_year := parts.has("year") | is_bare).all():
+        short = np.where(parts.has("short_year"), parts.number("short_year"), 70)
+        year = np.where(has_year, year, short + np.where(short < 69, 2000, 1900))
     days, exists = days_since_1970(year, month, day)
-    exists &= ~mask(parts["bare_year"].is_valid()) | (year // 100 == 19) | (year // 100 == 20)
-    return days, exists & ~ambiguous, ambiguous
+    exists &= ~is_bare | ((year >= 1900) & (year < 2100))
+    return days.astype(np.int64), exists & ~ambiguous, ambiguous
 
 
-def _microseconds(parts: dict[str, pa.Array]) -> tuple[Numbers, Mask, Mask]:
+def _microseconds(parts: Parts) -> tuple[Numbers, Mask, Mask]:
     """The time of day, which of them exist, and which had further digits."""
-    hour, minute, second = (_number(parts[name]) for name in ("hour", "minute", "second"))
-    halved = mask(parts["half"].is_valid())
-    exists = np.where(halved, (hour >= 1) & (hour <= 12), hour < 24) & (minute < 60) & (second < 60)
-    is_late = mask(pc.equal(pc.ascii_lower(parts["half"]), "pm"))
-    hour = np.where(halved, hour % 12 + 12 * is_late, hour)
-    time = ((hour * 60 + minute) * 60 + second) * _SECOND
-    is_cut = np.zeros(len(time), bool)
-    if "fraction" in parts:
-        time += _number(pc.utf8_rpad(pc.utf8_slice_codeunits(parts["fraction"], 0, 6), 6, "0"))
-        is_cut = matches(parts["fraction"], r"\d{6}0*[1-9]\d*")
+    hour, minute, second = map(parts.number, ("hour", "minute", "second"))
+    exists = (hour < 24) & (minute < 60) & (second < 60)
+    if parts.occurs("half"):
+        halved = parts.has("half")
+        exists &= ~halved | ((hour >= 1) & (hour <= 12))
+        is_late = parts.word("half", lambda half: mask(pc.equal(pc.ascii_lower(half), "pm")))
+        hour += 12 * (is_late.view(np.int8) - (halved & (hour == 12)))
+    time = ((hour * 60 + minute) * 60 + second).astype(np.int64) * _SECOND
+    if parts.occurs("fraction"):
+        time += parts.number("fraction", decimals=6)
+    if (is_cut := parts.has("fraction", digits=7)).any():
+        is_cut = matches(parts.text("fraction"), r"\d{6}0*[1-9]\d*")
     return time, exists, is_cut
 
 
@@ -152,14 +147,14 @@ def _from_parts(text: pa.Array, column: Column, day_first: bool | None) -> tuple
         is_year_first = column.format.startswith("%Y")
         patterns = (date_formats.format_pattern(column.format), *([] if is_year_first else [iso]))
     names_digits = any(map(str.isdigit, column.format or ""))
-    parts, found = _parts(Shapes(text, keeps_digits=names_digits), patterns)
+    parts = Parts(text, patterns, names_digits)
     days, day_exists, ambiguous = _days(parts, day_first)
     time, time_exists, is_cut = _microseconds(parts)
-    valid = found & day_exists & time_exists
-    has_offset = mask(parts["offset"].is_valid())
+    valid = parts.found & day_exists & time_exists
+    has_offset = parts.has("offset")
     moments = days * _DAY + time
     if column.data_type == "timestamp":
-        offset, offset_exists = _offsets(parts["offset"])
+        offset, offset_exists = _offsets(parts.text("offset"))
         stated = pa.array(moments - offset, ARROW_TYPES["timestamp"])
         local = localize(pa.array(moments, ARROW_TYPES["datetime"]), column.timezone)
         values, valid = pc.if_else(pa.array(has_offset), stated, local), valid & offset_exists
