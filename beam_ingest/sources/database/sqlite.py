@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import adbc_driver_sqlite
 import pyarrow as pa
 
+from beam_ingest import limits
 from beam_ingest.errors import DataError
 from beam_ingest.model.fields import ANY_TYPE, NUMBERS, TIMES, Field, stated
 from beam_ingest.model.spec import CALENDAR_TYPES, Column
@@ -60,9 +61,22 @@ def _offset(sql: str) -> str:
     return f"ltrim(substr({sql}, 17), ':.0123456789 ')"
 
 
+def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Small batches as ones that are worth typing."""
+    held, size = [], 0
+    for batch in batches:
+        held.append(batch)
+        if (size := size + batch.get_total_buffer_size()) >= limits.CHUNK_BYTES:
+            yield pa.concat_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_batches(held)
+
+
 class Sqlite(AdbcSession):
     product = "SQLite"
-    batch_options = {"adbc.sqlite.query.batch_rows": "16384"}  # noqa: RUF012
+    # The driver knows no limit in bytes, and rows may be long.
+    batch_options = {"adbc.sqlite.query.batch_rows": "128"}  # noqa: RUF012
 
     def __init__(self, url: str) -> None:
         if not url.startswith("sqlite:///"):
@@ -169,7 +183,7 @@ class Sqlite(AdbcSession):
         types = ", ".join("X''" if column.data_type == "bytes" else "''" for column, _ in columns)
         values = ", ".join(self._expression(*pair, pair[0] == cursor) for pair in columns)
         batches = self.batches(f"SELECT {types} UNION ALL SELECT {values} {rest}")
-        for number, batch in enumerate(batches):
+        for number, batch in enumerate(_joined(batches)):
             yield [
                 array if array.type == pa.binary() else as_text(array.view(pa.binary()))
                 for array in (batch if number else batch.slice(1)).columns
