@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from beam_ingest import limits
+from beam_ingest.model import long_rows
 from beam_ingest.stores import storage
 
 
@@ -35,6 +36,7 @@ class ParquetSink(ExitStack):
         self._stem, self.is_local = stem, not storage.is_remote(stem)
         self._widest = schema
         self._nullable: set[str] = set()
+        self._has_long_rows = False
         self._paths: list[str] = []
         self._writer: pq.ParquetWriter | None = None
         self._pending: list[pa.Table] = []
@@ -57,6 +59,8 @@ class ParquetSink(ExitStack):
         local = list(schema) if self.is_local else []
         packed = {f.name: "DELTA_BINARY_PACKED" for f in local if _is_long_number(f.type)}
         plain = {*packed, *(field.name for field in local if _is_small(field))}
+        if self._has_long_rows:  # the local warehouse tells them by their size in the file
+            plain = set(schema.names)
         # The local warehouse may keep the file, and then a query skips row groups by these.
         bounded = [field.name for field in local if _is_ordered(field.type)]
         self._paths.append(f"{self._stem}-{len(self._paths)}.parquet")
@@ -94,9 +98,13 @@ class ParquetSink(ExitStack):
         fitted = (t if t.schema == schema else t.cast(schema, safe=False) for t in self._pending)
         rows = pa.concat_tables(fitted).unify_dictionaries()
         self._pending, self._pending_bytes = [], 0
+        had_long_rows, row_bytes = self._has_long_rows, rows.nbytes // len(rows)
         if self.is_local:
             self._nullable |= {name for name in schema.names if rows[name].null_count}
             schema = pa.schema(f.with_nullable(f.name in self._nullable) for f in schema)
-        if self._writer is None or self._writer.schema != schema:
+            self._has_long_rows = row_bytes > long_rows.ROW_BYTES
+        is_alike = self._has_long_rows == had_long_rows
+        if self._writer is None or self._writer.schema != schema or not is_alike:
             self._writer = self._next_file(schema)
-        self._writer.write_table(pa.table(rows.columns, schema=schema))
+        group_rows = long_rows.ROW_GROUP_BYTES // row_bytes + 1 if self._has_long_rows else None
+        self._writer.write_table(pa.table(rows.columns, schema=schema), group_rows)

@@ -76,6 +76,8 @@ class Ingesting(RuleBasedStateMachine):
             self.cleanup.enter_context(finely_partitioned())
         elif number % 4:
             self.cleanup.enter_context(mock.patch(LINKED_FROM_BYTES, 0))
+            if number % 8 == 2:
+                self.cleanup.enter_context(mock.patch("beam_ingest.model.long_rows.ROW_BYTES", 0))
 
     def dice(self, draw):
         """Hypothesis likes to repeat a draw, so each goes by all before it."""

@@ -1,5 +1,6 @@
 """A table that keeps its Parquet files behaves as one that copied them."""
 
+import json
 import shutil
 from contextlib import closing, suppress
 
@@ -131,7 +132,7 @@ def test_rows_outlast_the_lake_a_copy_a_move_and_another_warehouse(project, tmp_
         (1, {}, 1),
         (50_000, {}, 2),
         (1, {"mode": "merge", "key": "id"}, 0),
-        (50_000, {"mode": "merge", "key": "id", "deletes": "flag"}, 1),
+        (50_000, {"mode": "merge", "key": "id", "deletes": "flag"}, 2),
     ],
 )
 def test_only_long_rows_stay_in_files_after_a_first_append(project, length, ingest, files):
@@ -172,3 +173,53 @@ def test_a_lost_file_is_an_error_and_the_table_can_be_dropped(tmp_path):
             warehouse.rows(f"select count(*) from {TABLE}")
         warehouse.rows(f"drop table {TABLE}")
         assert warehouse.tables("raw") == set()
+
+
+def own_rows(project):
+    with duckdb.connect(project.root / ".weir/warehouse.duckdb") as warehouse:
+        return warehouse.execute('select count(*) from raw_shop."orders$rest"').fetchone()[0]
+
+
+@pytest.mark.slow
+def test_long_rows_never_enter_duckdbs_own_storage(project):
+    def deliver(name, *ids):
+        rows = ({"id": n, "text": str(n) * 60_000, "box": {"size": n}} for n in ids)
+        project.deliver(name, "\n".join(map(json.dumps, rows)))
+
+    columns = {"id": "int64", "text": "string", "box": "struct<size int64>"}
+    ingest = {"mode": "merge", "key": "id", "deletes": "flag"}
+    project.declare(columns, **ingest)
+    deliver("orders_1.jsonl", 1, 2, 3, 4)
+    project.ingest()
+    deliver("orders_1.jsonl", 1, 2, 3)
+    deliver("orders_2.jsonl", 2, 5, 5)
+    project.ingest()
+    (project.root / "landing/orders_2.jsonl").rename(project.root / "landing/orders_3.jsonl")
+    project.ingest()
+    more = {"box": "struct<size int64, tags array<string>>", "notes": "array<string>"}
+    project.declare(
+        columns | {name: (kind, {"optional": True}) for name, kind in more.items()}, **ingest
+    )
+    project.ingest()
+
+    assert own_rows(project) == 0
+    assert project.query(
+        """select id, text = repeat(cast(id as string), 60000), box, notes, _file,
+            _deleted_at is not null from raw_shop.orders order by id"""
+    ) == [
+        (n, True, {"size": n, "tags": []}, [], f"orders_{3 if n in (2, 5) else 1}.jsonl", n == 4)
+        for n in range(1, 6)
+    ]
+
+
+@pytest.mark.slow
+def test_long_rows_of_small_loads_move_into_files_as_they_add_up(project, monkeypatch):
+    monkeypatch.setattr("weir.warehouse.duck_staging.LINKED_FROM_BYTES", 1 << 20)
+    monkeypatch.setattr("weir.warehouse.duck._MOVED_OUT_FROM_BYTES", 100_000)
+    project.declare({"id": "int64", "text": "string"})
+    for number in range(3):
+        assert not kept_files(project.root / ".weir")
+        project.deliver(f"orders_{number}.csv", f"id,text\n{number},{'x' * 60_000}")
+        project.ingest()
+    assert own_rows(project) == 1
+    assert project.rows() == [(number, "x" * 60_000) for number in range(3)]

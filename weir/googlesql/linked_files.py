@@ -2,14 +2,14 @@
 
 To GoogleSQL it is a table like any other. In DuckDB it is a view of the files and of a hidden
 table, which takes all later rows. No file is ever changed: its rows move into the hidden table
-first. The view and its list of files change in the statement's transaction, and `tidy` deletes
-files afterwards.
+first, or into new files if they are long. The view and its list of files change in the statement's
+transaction, and `tidy` deletes files afterwards.
 """
 
 import json
 import os
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -18,14 +18,21 @@ from uuid import uuid4
 
 import duckdb
 
+from beam_ingest.model import long_rows
 from weir.googlesql.catalog import REST, Catalog, Facts, Name
 from weir.googlesql.database import FACTS
 from weir.googlesql.duck_sql import native_glob, native_name, native_text
 
 _SPACE, _OWN_FOLDER = "linked", Name("main", "")
-_FILE = "_weir_file"
-# Hold it from `link` until the transaction ends, or another thread's `tidy` would delete the files.
+_FILE, _ROW = "_weir_file", "file_row_number"
+# Hold it from `link` or `write_files` until the transaction ends, or another thread's `tidy` would
+# delete the files.
 LINKING = RLock()
+# The variable by which a connection says that it holds the lock, and that `delete` may write files.
+MAY_WRITE = "weir_may_write_files"
+# A change to one row writes at most so much again.
+_FILE_BYTES = 64 << 20
+_VECTOR_ROWS = 2048
 
 
 def _root(catalog: Catalog) -> Path:
@@ -35,6 +42,37 @@ def _root(catalog: Catalog) -> Path:
 def locate(catalog: Catalog) -> str:
     """Each connection finds the files from where the database is now, so a project can move."""
     return f"SET VARIABLE weir_files = {native_glob(f'{_root(catalog)}/')};"
+
+
+def own_folder(catalog: Catalog) -> Path:
+    """One for each database, as another may have stood under this name and come back."""
+    if not (own := catalog.facts(_SPACE, _OWN_FOLDER)):
+        catalog.store_facts(_SPACE, _OWN_FOLDER, own := {"folder": uuid4().hex})
+    (folder := _root(catalog) / str(own["folder"])).mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def write_files(catalog: Catalog, query: str) -> list[str]:
+    """For long rows, in any order. The files last until `tidy`, unless a table links them."""
+    [(_, paths)] = catalog.rows(f"""
+        COPY ({query}) TO {native_text(str(own_folder(catalog)))} (
+            FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0,
+            ROW_GROUP_SIZE_BYTES {long_rows.ROW_GROUP_BYTES}, FILE_SIZE_BYTES {_FILE_BYTES},
+            APPEND, RETURN_FILES
+        )
+    """)
+    return list(paths)
+
+
+def long_bytes(catalog: Catalog, paths: str) -> dict[str, int]:
+    """By the name of each file with long rows, their size. `paths` is a list in DuckDB's SQL."""
+    return dict(
+        catalog.rows(f"""
+            SELECT parse_filename(file_name), sum(row_group_bytes) FROM parquet_metadata({paths})
+            WHERE column_id = 0 AND row_group_bytes > row_group_num_rows * {long_rows.ROW_BYTES}
+            GROUP BY 1
+        """)
+    )
 
 
 def _sync(path: Path) -> None:
@@ -47,7 +85,6 @@ def _sync(path: Path) -> None:
 
 def _keep(paths: Sequence[str], folder: Path) -> list[str]:
     """Gives the files second names, so that they outlast their first ones and a loss of power."""
-    folder.mkdir(parents=True, exist_ok=True)
     kept = [folder / f"{uuid4().hex}.parquet" for _ in paths]
     for path, target in zip(paths, kept, strict=True):
         try:
@@ -103,6 +140,10 @@ class LinkedTable:
         """What DuckDB's own statements write to."""
         return self._catalog.quoted(self._rest) if self.files else self._quoted
 
+    def long_files(self) -> list[str]:
+        found = long_bytes(self._catalog, self._paths(self.files)) if self.files else {}
+        return [file for file in self.files if Path(file).name in found]
+
     def _paths(self, files: Sequence[str]) -> str:
         # Other programs set no variable, and look where Weir last saw the files.
         root = f"coalesce(getvariable('weir_files'), {native_glob(self._facts['root'] + '/')})"
@@ -143,19 +184,27 @@ class LinkedTable:
         if files:
             self._catalog.rows(f"INSERT INTO {self.target} {self._select(files)}")
 
-    def link(self, paths: Sequence[str], values: str) -> None:
-        """Adds the rows of Parquet files to the table. `values` selects each of its columns."""
-        catalog = self._catalog
+    def _selected(self, values: Mapping[str, str]) -> str:
+        return ", ".join(
+            f"{values.get(name, '[]' if kind.id == 'list' else 'null')}::{kind}"
+            f" as {native_name(name)}"
+            for name, kind in self._catalog.columns(self._name) or ()
+        )
+
+    def columns(self) -> dict[str, str]:
+        """As `link` takes them, for files that hold the table's own columns."""
+        return {name: native_name(name) for name, _ in self._catalog.columns(self._name) or ()}
+
+    def link(self, paths: Sequence[str], values: Mapping[str, str]) -> None:
+        """Adds the rows of Parquet files to the table. A column that `values` lacks is empty."""
+        catalog, selected = self._catalog, self._selected(values)
         with catalog.atomic():
-            # A folder for each database, as another may have stood under this name and come back.
-            own = catalog.facts(_SPACE, _OWN_FOLDER) or {"folder": uuid4().hex}
-            catalog.store_facts(_SPACE, _OWN_FOLDER, own)
-            files = _keep(paths, _root(catalog) / own["folder"])
+            files = _keep(paths, own_folder(catalog))
             if not self.files:
                 catalog.rows(f"DROP TABLE IF EXISTS {catalog.quoted(self._rest)}")
                 catalog.rows(f"ALTER TABLE {self._quoted} RENAME TO {native_name(self._rest.name)}")
                 self._facts = {"name": self._name, "parts": {}}
-            self._facts["parts"].setdefault(values, []).extend(files)
+            self._facts["parts"].setdefault(selected, []).extend(files)
             self._hold(self.files)
 
     def unlink(self, keeps_rows: bool = True) -> None:
@@ -164,8 +213,48 @@ class LinkedTable:
                 self._move_in(self.files if keeps_rows else ())
                 self._hold(())
 
+    def take_out(self, files: Sequence[str], values: str) -> list[str]:
+        """Moves these files' rows out of the table, as `values` selects them, into other files."""
+        paths = write_files(self._catalog, f"SELECT {values} FROM ({self._select(files)})")
+        self._hold([file for file in self.files if file not in files])
+        return paths
+
+    def overgrown(self, from_bytes: int) -> str | None:
+        """A query of the last rows in DuckDB's own storage, if one vector of them has that size."""
+        catalog, columns = self._catalog, self.columns()
+        if "rowid" in map(str.lower, columns):  # which hides DuckDB's own
+            return None
+        last = f"SELECT rowid FROM {self.target} ORDER BY rowid DESC LIMIT {_VECTOR_ROWS}"
+        [(first,)] = catalog.rows(f"SELECT coalesce(min(rowid), 0) FROM ({last})")
+        rows = f"FROM {self.target} WHERE rowid >= {first}"
+        size = " + ".join(f"coalesce(strlen({name}::VARCHAR), 0)" for name in columns.values())
+        return rows if catalog.rows(f"SELECT sum({size}) >= {from_bytes} {rows}")[0][0] else None
+
+    def move_out(self, overgrown: str) -> None:
+        with self._catalog.atomic():
+            paths = write_files(self._catalog, overgrown)
+            self._catalog.rows(f"DELETE {overgrown}")
+            self.link(paths, self.columns())
+
+    def _to_rewrite(self, files: Collection[str]) -> list[str]:
+        catalog = self._catalog
+        if not (files and catalog.rows(f"SELECT getvariable('{MAY_WRITE}')")[0][0]):
+            return []
+        if _ROW in map(str.lower, self.columns()):  # which hides DuckDB's own
+            return []
+        return [file for file in self.long_files() if file in files]
+
+    def _write_without(self, files: Sequence[str], chosen: str) -> list[str]:
+        """Only the rows' places are joined, so that no long value is gathered."""
+        rows = f"({self._select(files, f', {_FILE}, {_ROW}')})"
+        return write_files(
+            self._catalog,
+            f"SELECT * EXCLUDE ({_FILE}, {_ROW}) FROM {rows}"
+            f" ANTI JOIN (SELECT {_FILE}, {_ROW} FROM {rows} {chosen}) USING ({_FILE}, {_ROW})",
+        )
+
     def delete(self, alias: str, condition: str) -> int:
-        """Only a file that loses some of its rows, and not all, is copied into the table."""
+        """Only a file that loses some of its rows, and not all, is copied."""
         catalog, files = self._catalog, self.files
         catalog.define(condition)
         chosen = f"AS {native_name(alias)} WHERE {condition}"
@@ -179,17 +268,21 @@ class LinkedTable:
             ) ON parse_filename({_FILE}) = parse_filename(file_name)
         """)
         by_name = {Path(file).name: file for file in files}
-        whole = {by_name[name]: lost for name, lost, rows in found if lost == rows}
+        losses = {by_name[name]: lost for name, lost, _ in found}
         partial = [by_name[name] for name, lost, rows in found if lost < rows]
+        rewritten = self._to_rewrite(partial)
         with catalog.atomic():
-            if partial:
-                self._move_in(partial)
-                self._hold([file for file in files if file not in partial])
-            # The condition may read the table, so the whole files go last.
+            remains = self._write_without(rewritten, chosen) if rewritten else []
+            if moved := [file for file in partial if file not in rewritten]:
+                self._move_in(moved)
+                self._hold([file for file in files if file not in moved])
+            # The condition may read the table, so the other files go last.
             [(count,)] = catalog.rows(f"DELETE FROM {self.target} {chosen}")
-            if whole:
-                self._hold([file for file in self.files if file not in whole])
-        return int(count + sum(whole.values()))
+            if remains:
+                self.link(remains, self.columns())
+            if gone := losses.keys() - moved:
+                self._hold([file for file in self.files if file not in gone])
+        return int(count + sum(losses[file] for file in gone))
 
     def follow(self, root: Path) -> None:
         """Shows other programs the way, if the database has moved."""

@@ -18,6 +18,8 @@ STAGING = "weir_staging"
 # The one for the published versions of marts, which is not for their readers.
 VERSIONS = "weir_versions"
 
+StageQuery = Callable[[str, str], str]
+
 
 class WarehouseError(DataError):
     """The warehouse refused a statement, or could not be reached."""
@@ -72,6 +74,32 @@ class FileInsert(str):
     def __new__(cls, sql: str, rows: StagedRows) -> Self:
         self = super().__new__(cls, sql)
         self.rows = rows
+        return self
+
+
+class Update(str):
+    """An UPDATE of one column, with the parts of a DELETE and an INSERT that do the same.
+
+    The table is `stored`. `joined` is another one, with its alias, in which no row meets two.
+    """
+
+    table: Relation
+    # A query of the rows as they become, and the statement that deletes them as they are.
+    changed: str
+    delete: str
+
+    def __new__(
+        cls, table: Relation, column: str, value: str, condition: str, joined: str = ""
+    ) -> Self:
+        rows, others = f"{table} as stored", f" from {joined}" if joined else ""
+        self = super().__new__(
+            cls, f"update {rows} set {column} = {value}{others} where {condition}"
+        )
+        self.table = table
+        self.changed = f"""select stored.* replace ({value} as {column})
+            from {", ".join(filter(None, (rows, joined)))} where {condition}"""
+        is_met = f"exists (select 1{others} where {condition})" if joined else condition
+        self.delete = f"delete from {rows} where {is_met}"
         return self
 
 
@@ -141,6 +169,13 @@ class Warehouse(Protocol):
 
     def stage_query(self, name: str, sql: str) -> str:
         """Keep a query's result for a while, and return the table's name in SQL."""
+
+    def loading(self, table: Relation, staged: str) -> AbstractContextManager[StageQuery | None]:
+        """Around the commit of what `stage_files` returned.
+
+        The rows may be so long that no sort or window can hold them, nor the right side of a join.
+        Then it gives a `stage_query` that adds a unique `_number`, which can stand for a row.
+        """
 
     def copy_marts(self, marts: Collection[Relation]) -> AbstractContextManager[MartCopies]: ...
 

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from datetime import UTC, datetime
 from functools import partial
@@ -196,6 +196,9 @@ class BigQueryWarehouse(BigQuerySession):
         relation = self.staging(f"{name}_{uuid4().hex[:8]}")
         self.rows(f"create table {relation} as {sql}")
         return str(relation)
+
+    def loading(self, table: Relation, staged: str) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def copy_marts(self, marts: Collection[Relation]) -> AbstractContextManager[MartCopies]:
         return copy_marts(self, marts)

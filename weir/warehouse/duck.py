@@ -8,24 +8,34 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from uuid import uuid4
 
 import duckdb
 
 from beam_ingest.model.data_types import element_type
-from weir.googlesql.catalog import REST
+from weir.googlesql.catalog import REST, Name
 from weir.googlesql.duck_sql import extended, native_name, native_text
-from weir.googlesql.linked_files import LINKING, linked_tables, tidy
+from weir.googlesql.linked_files import (
+    LINKING,
+    MAY_WRITE,
+    LinkedTable,
+    linked_tables,
+    own_folder,
+    tidy,
+)
 from weir.googlesql.messages import explain
 from weir.googlesql.session import Session
 from weir.googlesql.types import declared_type
-from weir.sql import Relation, no_rows, quote, sql_type
+from weir.sql import Relation, names, no_rows, quote, sql_type
 from weir.warehouse.base import (
     STAGING,
     FileInsert,
     MartCopies,
     Origin,
     StagedRows,
+    StageQuery,
     TableLayout,
+    Update,
     WarehouseError,
 )
 from weir.warehouse.duck_file import open_file
@@ -39,7 +49,7 @@ _MB_PER_THREAD = 200
 # Each thread holds 2,048 rows at a time, however long they are.
 _MB_FOR_LONG_ROWS = (800, 2400)
 _CHECKSUMS_AT_ONCE = 25
-_CHECKED = "weir_checked_rows"
+_CHECKED, _WRITTEN = "weir_checked_rows", "weir_written_rows"
 _ARRAYS_WITHIN_LIMIT, _DEEP_RECURSION = 3, 4000
 # By the text of DuckDB's type, which is slow to parse.
 _DECLARED_TYPES: dict[str, str] = {}
@@ -51,6 +61,18 @@ _WHILE_LOADING = {
     # Trying it on every column takes time, and bit packing stores runs nearly as well.
     "disabled_compression_methods": "'rle'",
 }
+# With these, long rows pass through a query one row group at a time.
+_FOR_LONG_ROWS = {
+    "threads": "1",
+    "read_ahead_depth": "0",
+    "enable_caching_operators": "false",
+    # These would change which side of a join is gathered.
+    "disabled_optimizers": "'join_order,build_side_probe_side'",
+    "allocator_flush_threshold": "'64MB'",
+    "allocator_bulk_deallocation_flush_threshold": "'64MB'",
+}
+# Long rows of small loads stay in DuckDB's own storage until they have this size.
+_MOVED_OUT_FROM_BYTES = 32 << 20
 
 
 def _folded(relation: Relation) -> tuple[str, str]:
@@ -113,6 +135,7 @@ class DuckWarehouse:
         self._worker = ThreadPoolExecutor(1)
         self._is_in_transaction, self._is_read_only = False, read_only
         self._staged: dict[str, StagedFiles] = {}
+        self._has_long_rows = False
 
     def _call(self, work: Callable[[], _T], sql: str = "") -> _T:
         """Python handles Ctrl-C only between its own steps, so DuckDB works in another thread."""
@@ -161,32 +184,59 @@ class DuckWarehouse:
 
         return reader.schema, read()
 
-    def _run_together(self, statements: Sequence[str]) -> None:
-        with LINKING, self._atomic():
-            for statement in statements:
-                if not (isinstance(statement, FileInsert) and self._link(statement.rows)):
-                    self.rows(statement)
+    def _linked(self, table: Relation) -> LinkedTable:
+        return self._call(partial(LinkedTable, self._session.catalog, Name(*table)))
 
-    def _link(self, rows: StagedRows) -> bool:
+    def _insert(self, statement: FileInsert) -> None:
+        rows = statement.rows
+        if self._has_long_rows and rows.staged not in self._staged:
+            query = f"select {names(rows.columns)} from {rows.staged}"
+            rows = rows._replace(staged=self._stage_as_files(f"new_{uuid4().hex}", query))
         files = self._staged.get(rows.staged)
-        return bool(files and self._call(partial(files.link, self._session.catalog, rows)))
+        if not (files and self._call(partial(files.link, self._session.catalog, rows))):
+            self.rows(statement)
+
+    def _update_long_rows(self, update: Update) -> None:
+        """DuckDB's own UPDATE would need all of the table's files copied in."""
+        changed = self._stage_as_files(f"changed_{uuid4().hex}", update.changed)
+        self.rows(update.delete)
+        rows = StagedRows(changed, update.table, [*self._staged[changed].values], {}, True)
+        self._insert(FileInsert(f"insert into {update.table} select * from {changed}", rows))
+
+    def _run_together(self, statements: Sequence[str]) -> None:
+        for statement in statements:
+            if isinstance(statement, FileInsert):
+                self._insert(statement)
+            elif isinstance(statement, Update) and self._has_long_rows:
+                self._update_long_rows(statement)
+            else:
+                self.rows(statement)
 
     def transaction(self, statements: Sequence[str]) -> None:
+        self._within_memory(partial(self._run_together, statements))
+
+    def _within_memory(self, work: Callable[[], _T]) -> _T:
+        """As one transaction."""
+
+        def attempt() -> _T:
+            with LINKING, self._atomic():
+                return work()
+
         # DuckDB would take most of the machine's memory. Under a limit it spills to disk instead,
         # and only very wide rows need another try.
         [(threads,)] = self._native("select current_setting('threads')")
         try:
             self._native("; ".join(f"set {n} = {value}" for n, value in _WHILE_LOADING.items()))
-            for megabytes in (threads * _MB_PER_THREAD, *_MB_FOR_LONG_ROWS):
+            for megabytes in ((threads + self._has_long_rows) * _MB_PER_THREAD, *_MB_FOR_LONG_ROWS):
                 self._native(f"set memory_limit = '{megabytes}MB'")
                 try:
-                    return self._run_together(statements)
+                    return attempt()
                 except WarehouseError as error:
                     if "memory_limit" not in str(error):
                         raise
                 self._native("set threads = 1")
             self._native("reset memory_limit")
-            return self._run_together(statements)
+            return attempt()
         finally:
             with suppress(WarehouseError):  # after a fatal error, which is the one to tell
                 resets = (f"reset {name}" for name in ("memory_limit", *_WHILE_LOADING))
@@ -308,22 +358,48 @@ class DuckWarehouse:
         if replace or not self._describe(relation):
             columns = ", ".join(_definition(*column) for column in layout.columns.items())
             self.create_dataset(relation.dataset)
-            self.rows(f"create or replace table {relation} ({columns})")
+            statements = [f"create or replace table {relation} ({columns})"]
+            if replace and self._linked(relation).files:  # whose rows would be copied in first
+                self.transaction([f"drop table {relation}", *statements])
+            else:
+                self.rows(*statements)
+
+    def _alter(self, table: Relation, alter: Callable[[], None], values: str = "*") -> None:
+        """Long rows stay in files. `values` selects them as `alter` would leave them."""
+        if not (files := self._call(self._linked(table).long_files)):
+            return alter()
+
+        def around() -> None:
+            columns = self._call((linked := self._linked(table)).columns)
+            paths = self._call(partial(linked.take_out, files, values))
+            alter()
+            self._call(partial(self._linked(table).link, paths, columns))
+
+        with self._with_long_rows():
+            return self._within_memory(around)
 
     def add_columns(self, relation: Relation, columns: Mapping[str, str]) -> None:
-        for name, kind in columns.items():
-            self.rows(f"alter table {relation} add column if not exists {_definition(name, kind)}")
+        def alter() -> None:
+            for column in columns.items():
+                self.rows(f"alter table {relation} add column if not exists {_definition(*column)}")
+
+        self._alter(relation, alter)
 
     def add_fields(self, relation: Relation, columns: Mapping[str, str]) -> None:
-        stored = self.columns(relation) or {}
+        stored, types, values = self.columns(relation) or {}, {}, {}
         for name, kind in columns.items():
-            null = f"select cast(null as {sql_type(kind)})"
-            [(_, native_type)] = self._call(partial(self._session.run, null)).columns
-            value = extended(native_name(name), stored[name.lower()], kind)
-            self._native(
-                f"alter table {native_name(*relation)} alter {native_name(name)} "
-                f"type {native_type} using {value}"
-            )
+            column, null = native_name(name), f"select cast(null as {sql_type(kind)})"
+            [(_, types[column])] = self._call(partial(self._session.run, null)).columns
+            values[column] = extended(column, stored[name.lower()], kind)
+
+        def alter() -> None:
+            self._call(self._linked(relation).unlink)
+            for column, value in values.items():
+                change = f"alter {column} type {types[column]} using {value}"
+                self._native(f"alter table {native_name(*relation)} {change}")
+
+        changes = (f"({value})::{types[column]} as {column}" for column, value in values.items())
+        self._alter(relation, alter, f"* replace ({', '.join(changes)})")
 
     def describe(self, relation: Relation, text: str, columns: Mapping[str, str]) -> None:
         """Locally, descriptions are read in the docs site alone."""
@@ -334,17 +410,63 @@ class DuckWarehouse:
         if any(kind.count("array<") > _ARRAYS_WITHIN_LIMIT for kind in columns.values()):
             # The commit has a subquery for each level, and sqlglot parses each by recursion.
             sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEP_RECURSION))
-        staged = self._staged[quote(name)] = StagedFiles(name, paths, columns)
-        self._native(staged.view)
-        return quote(name)
+        return self._show(StagedFiles.of_extract(name, paths, columns))
+
+    def _show(self, files: StagedFiles) -> str:
+        self._call(partial(files.show, self._session.catalog))
+        self._staged[quote(files.name)] = files
+        return quote(files.name)
+
+    def _stage_as_files(self, name: str, sql: str) -> str:
+        self.rows(f"create or replace temp view {_WRITTEN} as {sql}")
+        write = partial(StagedFiles.of_query, self._session.catalog, name, f"from {_WRITTEN}")
+        return self._show(self._call(write))
+
+    def _stage_numbered(self, name: str, sql: str) -> str:
+        return self._show(self._staged[self.stage_query(name, sql)].numbered())
 
     def stage_rows(self, name: str, rows: "pa.Table") -> str:
         self._connection.register(name, rows)
         return quote(name)
 
     def stage_query(self, name: str, sql: str) -> str:
+        if self._has_long_rows:
+            return self._within_memory(partial(self._stage_as_files, name, sql))
         self.transaction([f"create or replace temp table {quote(name)} as {sql}"])
         return quote(name)
+
+    @contextmanager
+    def _with_long_rows(self) -> Iterator[None]:
+        [(threads,)] = self._native("select current_setting('threads')")
+        try:
+            with LINKING:
+                self._call(partial(own_folder, self._session.catalog))  # which no rollback forgets
+                settings = {**_FOR_LONG_ROWS, f"variable {MAY_WRITE}": "true"}
+                self._native("; ".join(f"set {name} = {value}" for name, value in settings.items()))
+                self._has_long_rows = True
+                yield
+        finally:
+            self._has_long_rows = False
+            with suppress(WarehouseError):  # after a fatal error, which is the one to tell
+                resets = (f"reset {name}" for name in (*_FOR_LONG_ROWS, f"variable {MAY_WRITE}"))
+                self._native("; ".join([*resets, f"set threads = {threads}"]))
+                self._call(partial(tidy, self._connection))
+
+    @contextmanager
+    def loading(self, table: Relation, staged: str) -> Iterator[StageQuery | None]:
+        """Long rows stay in Parquet, as DuckDB's own storage hands out 2,048 rows at a time."""
+        catalog, files = self._session.catalog, self._staged.get(staged)
+        linked, overgrown, is_long = self._linked(table), None, False
+        if files and self._call(partial(files.long_bytes, catalog)):
+            is_long = self._call(partial(files.has_many_long_rows, catalog))
+            overgrown = self._call(partial(linked.overgrown, _MOVED_OUT_FROM_BYTES))
+        if not (is_long or overgrown or self._call(linked.long_files)):
+            yield None
+            return
+        with self._with_long_rows():
+            if rows := overgrown:
+                self._within_memory(lambda: self._call(partial(self._linked(table).move_out, rows)))
+            yield self._stage_numbered
 
     def _copy(self, target: Relation, source: Relation, stored: _Stored) -> None:
         run, name = self._native, native_name(*target)

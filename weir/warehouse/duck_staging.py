@@ -1,58 +1,83 @@
 """Staged Parquet files in the local warehouse: read through a view, and perhaps kept."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from weir.googlesql.catalog import Catalog, Name, Table
 from weir.googlesql.duck_sql import native_glob, native_name, native_text
-from weir.googlesql.linked_files import LinkedTable
+from weir.googlesql.linked_files import LinkedTable, long_bytes, write_files
 from weir.warehouse.base import StagedRows
 
 # Less is copied in a moment, and then each query is spared the opening of the files.
 LINKED_FROM_BYTES = 16 << 20
-# DuckDB copies 2,048 rows at a time, which takes gigabytes if they are much longer.
-_LONG_ROW_BYTES = 20_000
 # Each file may hold a number column in a smaller type of its own.
 _WIDE = {"int64": "::bigint", "numeric": "::decimal(38, 9)"}
-_NESTED = ("list", "struct")
 
 
 @dataclass(frozen=True)
 class StagedFiles:
     name: str
     paths: Sequence[str]
-    columns: Mapping[str, str]
+    # By column, what selects it from the files.
+    values: Mapping[str, str]
 
-    def _value(self, column: str) -> str:
-        return f"{native_name(column)}{_WIDE.get(self.columns[column], '')}"
+    @classmethod
+    def of_extract(cls, name: str, paths: Sequence[str], columns: Mapping[str, str]) -> Self:
+        values = {name: native_name(name) + _WIDE.get(kind, "") for name, kind in columns.items()}
+        return cls(name, paths, values)
+
+    @classmethod
+    def of_query(cls, catalog: Catalog, name: str, query: str) -> Self:
+        """Writes long rows to files. The query is in DuckDB's SQL."""
+        # Under other names, so that none hides those that `numbered` reads.
+        columns = {f"c{number}": column for number, column in enumerate(catalog.bind(query))}
+        paths = write_files(catalog, f"from ({query}) as _written({', '.join(columns)})")
+        return cls(name, paths, {own: f"{c}::{kind}" for c, (own, kind) in columns.items()})
+
+    def numbered(self) -> Self:
+        """For the files of a query. DuckDB's `row_number` would gather all rows first."""
+        number = "(file_index::bigint << 32) + file_row_number"
+        return replace(self, values={**self.values, "_number": number})
 
     @property
-    def view(self) -> str:
-        values = ", ".join(f"{self._value(name)} as {native_name(name)}" for name in self.columns)
-        files = ", ".join(map(native_glob, self.paths))
-        return (
+    def _listed(self) -> str:
+        return f"[{', '.join(map(native_glob, self.paths))}]"
+
+    def show(self, catalog: Catalog) -> None:
+        """As a view of its name."""
+        values = ", ".join(f"{value} as {native_name(name)}" for name, value in self.values.items())
+        catalog.rows(
             f"create or replace temp view {native_name(self.name)} as select {values} "
-            f"from read_parquet([{files}], hive_partitioning = false, union_by_name = true)"
+            f"from read_parquet({self._listed}, hive_partitioning = false, union_by_name = true)"
         )
 
+    def long_bytes(self, catalog: Catalog) -> int:
+        return sum(long_bytes(catalog, self._listed).values())
+
+    def has_many_long_rows(self, catalog: Catalog) -> bool:
+        return self._is_large and self.long_bytes(catalog) >= max(LINKED_FROM_BYTES, 1)
+
+    @property
+    def _is_large(self) -> bool:
+        return sum(Path(path).stat().st_size for path in self.paths) >= LINKED_FROM_BYTES
+
     def _are_worth_keeping(self, catalog: Catalog, rows: StagedRows, has_files: bool) -> bool:
-        """A merge would soon have to copy them all, and those of many loads slow each query."""
-        size = sum(Path(path).stat().st_size for path in self.paths)
-        if size < LINKED_FROM_BYTES:
-            return False
-        [(count,)] = catalog.rows(f"select count(*) from {native_name(self.name)}")
-        return size > count * _LONG_ROW_BYTES or not (has_files or rows.is_merged_into)
+        """A merge would soon have to copy short rows, and files of many loads slow each query."""
+        is_wanted = self._is_large and not (has_files or rows.is_merged_into)
+        return is_wanted or self.has_many_long_rows(catalog)
 
     def _fit(self, catalog: Catalog, rows: StagedRows, table: Table) -> bool:
         """Whether an insert stores each value as it is, and a view can stand for the table."""
         given = dict(catalog.columns(Name("", self.name)) or ())
+        arrays = {name.lower() for name, kind in table.columns.items() if kind.id == "list"}
         return (
             all(str(given[name]) == str(table.columns.get(name)) for name in rows.columns)
             and table.columns.keys() >= rows.constants.keys()
-            and not any(kind.id in _NESTED for kind in table.columns.values())
             and table.kind == "BASE TABLE"
-            and not (table.required or table.defaults or table.description or table.descriptions)
+            and all(name in arrays and text == "[]" for name, text in table.defaults.items())
+            and not (table.required or table.description or table.descriptions)
         )
 
     def link(self, catalog: Catalog, rows: StagedRows) -> bool:
@@ -62,11 +87,7 @@ class StagedFiles:
             return False
         if not ((table := catalog.table(None, *name)) and self._fit(catalog, rows, table)):
             return False
-        values = {column: self._value(column) for column in rows.columns}
+        values = {column: self.values[column] for column in rows.columns}
         values |= {column: native_text(str(value)) for column, value in rows.constants.items()}
-        selected = (
-            f"{values.get(column, 'null')}::{kind} as {native_name(column)}"
-            for column, kind in table.columns.items()
-        )
-        linked.link(self.paths, ", ".join(selected))
+        linked.link(self.paths, values)
         return True

@@ -36,7 +36,9 @@ def commit(warehouse: Warehouse, plan: Plan, state: TableState | None = None) ->
     entries = already_committed(warehouse, plan) if state.sequence >= plan.sequence else None
     if entries is None:
         try:
-            entries = _write(_stage(warehouse, plan, state))
+            load = _stage(warehouse, plan, state)
+            with warehouse.loading(load.raw, load.staged) as load.stage_long_rows:
+                entries = _write(load)
         except WarehouseError as error:
             # The commit may have lost a race, or succeeded and lost only its answer.
             if (entries := already_committed(warehouse, plan)) is None:

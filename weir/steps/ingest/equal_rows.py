@@ -93,10 +93,12 @@ def unmatched_rows(
         grown = (moment for moment, _, _ in fields_added_at(load.warehouse, load.table))
         is_older = f"not _is_current and _loaded_at < {literal(max([*added.values(), *grown]))}"
         gone, fresh = _matching(gone, fresh, "_first_hash", is_older)
-    return load.keep(
-        f"""with old_rows as (
+    return load.keep_picked(
+        f"(select * from {load.raw} as stored where {scope})",
+        lambda rows: (
+            f"""(with old_rows as (
             select stored.*, {is_current} as _is_current, {described("stored")}
-            from {load.raw} as stored where {scope}
+            from {rows} as stored
         ),
         new_rows as (select {described("staged")} from {read} as staged),
         {", ".join(steps)}
@@ -105,7 +107,9 @@ def unmatched_rows(
                 > coalesce(_fresh, 0) as _is_lost
         from {gone} as _gone
         left join (select _place, count(*) as _fresh from {fresh} group by _place) as _counts
-            on _counts._place = _gone._place"""
+            on _counts._place = _gone._place)"""
+        ),
+        ["_is_current", "_is_lost"],
     )
 
 
@@ -142,10 +146,12 @@ def with_rows_elsewhere(load: Load, names: Collection[str], others: Collection[s
 def without_repeats(load: Load, scope: str, read: str) -> str:
     """A table of the read rows that neither the stored ones in `scope` nor an earlier poll hold."""
     columns = comparable_columns(load, scope)
-    return load.keep(
-        f"""with numbered as (
+    return load.keep_picked(
+        read,
+        lambda rows: (
+            f"""(with numbered as (
             select *, row_number() over (partition by _file, _hash order by _file) as _copy
-            from (select staged.*, {row_hash(columns, "staged")} as _hash from {read} as staged)
+            from (select staged.*, {row_hash(columns, "staged")} as _hash from {rows} as staged)
         ),
         copies as (
             select {row_hash(columns, "stored")} as _hash, count(*) as _stored
@@ -153,7 +159,8 @@ def without_repeats(load: Load, scope: str, read: str) -> str:
         )
         select _read.* from numbered as _read left join copies using (_hash)
         where _copy > coalesce(_stored, 0)
-        qualify row_number() over (partition by _read._hash, _copy order by _file) = 1"""
+        qualify row_number() over (partition by _read._hash, _copy order by _file) = 1)"""
+        ),
     )
 
 
@@ -175,15 +182,19 @@ def with_stored_values(load: Load, scope: str, read: str, position: str) -> str:
                 from {rows}
             )"""
 
-    values = ", ".join(
-        f"coalesce(same.{name}, sole.{name}) as {name}" if column in carried else f"staged.{name}"
-        for column in load.table.columns
-        for name in [quote(column.name)]
-    )
-    return load.keep(
-        f"""with old_rows as ({numbered(f"{load.raw} as stored where {scope}")})
-        select {values}, staged._file from ({numbered(f"{read} as stored")}) as staged
+    taken = {quote(column.name): f"_taken{number}" for number, column in enumerate(carried)}
+    found = ", ".join(f"coalesce(same.{name}, sole.{name}) as {to}" for name, to in taken.items())
+    filled = load.pick(
+        read,
+        lambda rows: (
+            f"""(with old_rows as ({numbered(f"{load.raw} as stored where {scope}")})
+        select staged.*, {found} from ({numbered(f"{rows} as stored")}) as staged
         left join old_rows as same on same._hash = staged._hash and same._copy = staged._copy
         left join (select * from old_rows where _neighbours = 1) as sole
-            on sole._place = staged._place and staged._neighbours = 1"""
+            on sole._place = staged._place and staged._neighbours = 1)"""
+        ),
+        taken.values(),
     )
+    names = (quote(column.name) for column in load.table.columns)
+    values = ", ".join(f"staged.{taken.get(name, name)} as {name}" for name in names)
+    return load.keep(f"select {values}, staged._file from {filled} as staged")

@@ -1,6 +1,6 @@
 """A load on its way into the raw table: what was read, and the change that it comes to."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -19,7 +19,7 @@ from weir.records.ledger import first_loaded_at
 from weir.sql import Relation, literal, quote
 from weir.steps.ingest.raw_table import raw_relation
 from weir.steps.ingest.staging import typed_rows
-from weir.warehouse.base import Warehouse
+from weir.warehouse.base import StageQuery, Warehouse
 from weir.warehouse.layouts import Partitioning
 
 # A commit repeats a list of deliveries many times, and BigQuery limits the length of its SQL.
@@ -75,6 +75,8 @@ class Load:
     partitioning: Partitioning | None = None
     # A verify may find the other stored rows equal to the source's, and stage only what is left.
     scope: str = "true"
+    # Set where the rows are too long to be sorted; see `pick`.
+    stage_long_rows: StageQuery | None = None
     _staged_queries: int = field(default=0, repr=False)
     _staged_numbers: dict[tuple[int, ...], str] = field(default_factory=dict, repr=False)
 
@@ -115,11 +117,25 @@ class Load:
     def count(self, rows: object, condition: str = "true") -> int:
         return int(self.one(f"select count(*) from {rows} as stored where {condition}")[0])
 
-    def keep(self, sql: str) -> str:
+    def keep(self, sql: str, stage: StageQuery | None = None) -> str:
         """A query's result as a table, which the transaction can read after its deletes."""
         self._staged_queries += 1
         name = f"query_{self.plan.load_id}_{self._staged_queries}"
-        return self.warehouse.stage_query(name, sql)
+        return (stage or self.warehouse.stage_query)(name, sql)
+
+    def pick(self, rows: str, choose: Callable[[str], str], more: Iterable[str] = ()) -> str:
+        """`choose(rows)`: a table expression of some of the rows, which gain the columns `more`.
+
+        Of long rows, only their numbers and what `choose` looks at go through its sorts and joins.
+        """
+        if not self.stage_long_rows:
+            return choose(rows)
+        rows = self.keep(f"select * from {rows}", self.stage_long_rows)
+        chosen = self.keep(f"select {', '.join(['_number', *more])} from {choose(rows)}")
+        return f"(select * except (_number) from {rows} join {chosen} using (_number))"
+
+    def keep_picked(self, rows: str, choose: Callable[[str], str], more: Iterable[str] = ()) -> str:
+        return self.keep(f"select * from {self.pick(rows, choose, more)}")
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

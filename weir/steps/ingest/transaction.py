@@ -12,7 +12,7 @@ from weir.records.tables import LOADS, REJECT_COLUMNS, REJECTS, commit_guard
 from weir.sql import Relation, literal, names, quote, require
 from weir.steps.ingest.load import Change
 from weir.steps.ingest.raw_table import raw_relation
-from weir.warehouse.base import FileInsert, StagedRows, Warehouse
+from weir.warehouse.base import FileInsert, StagedRows, Update, Warehouse
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,14 @@ def _touched_cursors(plan: Plan, raw: Relation, staged: Staged) -> str:
 def _apply(plan: Plan, raw: Relation, staged: Staged, now: datetime) -> Iterator[str]:
     change, declared = staged.change, [column.name for column in plan.table.columns]
     if change.marked:
-        yield f"update {raw} as stored set _file = {literal(MISSING_FILE)} where {change.marked}"
+        yield Update(raw, "_file", literal(MISSING_FILE), change.marked)
     for old in change.old:
         yield f"delete from {raw} as stored where {old}"
     if change.kept:
         columns = staged.kept_columns
         values = ", ".join(f"kept.{quote(name)}" for name in columns)
-        yield f"insert into {raw} ({names(columns)}) select {values} from {change.kept} as kept"
+        insert = f"insert into {raw} ({names(columns)}) select {values} from {change.kept} as kept"
+        yield FileInsert(insert, StagedRows(change.kept, raw, [*columns], {}, True))
     if change.new:
         insert = f"""insert into {raw} ({names([*declared, *ADDED_COLUMNS])})
             select {", ".join(f"staged.{quote(name)}" for name in declared)},
@@ -64,10 +65,10 @@ def _apply(plan: Plan, raw: Relation, staged: Staged, now: datetime) -> Iterator
         rows = StagedRows(change.new, raw, [*declared, "_file"], constants, is_merge)
         yield FileInsert(insert, rows)
     if change.flagged:
-        yield f"update {raw} as stored set {DELETED_AT} = {literal(now)} where {change.flagged}"
+        yield Update(raw, DELETED_AT, literal(now), change.flagged)
     if change.renames:
-        yield f"""update {raw} as stored set _file = entries.file from {staged.entries} as entries
-            where {change.renames} and stored._file = entries.former_file"""
+        is_renamed = f"{change.renames} and stored._file = entries.former_file"
+        yield Update(raw, "_file", "entries.file", is_renamed, f"{staged.entries} as entries")
 
 
 def _statements(warehouse: Warehouse, plan: Plan, staged: Staged, now: datetime) -> list[str]:

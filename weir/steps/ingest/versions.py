@@ -88,9 +88,11 @@ class Versions:
         return f"coalesce({value} > {literal(now)}{is_time}, false)"
 
     def newest(self, rows: str) -> str:
+        return self._load.pick(self._ranked(rows), self._newest)
+
+    def _newest(self, rows: str) -> str:
         # In QUALIFY a column hides a table of its name, and no column's starts with an underscore.
-        table, rows = self._table, self._ranked(rows)
-        keys = key_list(table, "_read")
+        table, keys = self._table, key_list(self._table, "_read")
         if self._load.accepted[1:] and (is_ahead := self._is_ahead("_read")):
             rows = f"""(select * from {rows} as _read where true
                 qualify not {is_ahead} or _rank = max(_rank) over (partition by {keys}))"""
