@@ -6,7 +6,7 @@ import platform
 from importlib import import_module
 
 GROUPS = (
-    *("loaders", "formats", "functions", "children", "extract"),
+    *("loaders", "formats", "long_rows", "functions", "children", "extract"),
     *("commands", "models", "watch", "scale", "dags"),
 )
 
