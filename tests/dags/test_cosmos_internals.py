@@ -12,11 +12,11 @@ import cosmos.settings
 
 assert hasattr(cosmos.settings, "enable_telemetry")
 
-from weir.dags.cosmos_internals import DbtModel, Producer
+from weir.dags.cosmos_internals import DbtModel, Freshness, Producer
 from weir.dags.dbt_group import DbtFreshness
 
 used = [(Producer, "_push_node_state_xcom"), (DbtFreshness, "handle_exception_dbt_runner")]
-for ours in (Producer, DbtModel):
+for ours in (Producer, DbtModel, Freshness):
     methods = [name for name, value in vars(ours).items() if inspect.isfunction(value)]
     used += [(ours, name) for name in methods if name[0] == "_" and name[1] != "_"]
 for ours, name in used:

@@ -7,14 +7,16 @@ tests/dags/test_cosmos_internals.py checks each name.
 import json
 from collections.abc import Callable
 from logging import getLevelName
+from pathlib import Path
 from typing import Any, Self
 
 import cosmos.settings
 from airflow.sdk import Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
-from cosmos.operators.local import DbtLocalBaseOperator
+from cosmos.operators.local import DbtLocalBaseOperator, DbtSourceLocalOperator
 from cosmos.operators.watcher import DbtProducerWatcherOperator, DbtRunWatcherOperator
 
+from weir.project.layout import is_adopted
 from weir.steps.failure_messages import shows_rows
 
 # The build task's XCom: by node, the messages of its failed tests.
@@ -22,6 +24,18 @@ FAILED_TESTS = "failed_tests"
 
 # Cosmos has read Airflow's configuration by now, and would report each run unless that forbids it.
 cosmos.settings.enable_telemetry = False
+
+
+def _as_weir_parses(flags: list[str], root: str) -> list[str]:
+    """Weir names the profile only in an adopted project. If Cosmos differs in that, dbt discards
+    Weir's parse, and parses every model again."""
+    at = flags.index("--profile")
+    return flags if is_adopted(Path(root)) else flags[:at] + flags[at + 2 :]
+
+
+class Freshness(DbtSourceLocalOperator):
+    def _generate_dbt_flags(self, *arguments: Any) -> list[str]:
+        return _as_weir_parses(super()._generate_dbt_flags(*arguments), self.project_dir)
 
 
 class Producer(DbtProducerWatcherOperator):
@@ -40,6 +54,9 @@ class Producer(DbtProducerWatcherOperator):
     def push_status(self, context: Context, node_id: str, status: str) -> None:
         """Tells the node's own task how it ended."""
         self._push_node_state_xcom(context["ti"], node_id, status)
+
+    def _generate_dbt_flags(self, *arguments: Any) -> list[str]:
+        return _as_weir_parses(super()._generate_dbt_flags(*arguments), self.project_dir)
 
     def _make_parse_callable(self) -> Callable[[str, Any], None]:
         """Only logs. Cosmos's own would put each model's compiled SQL in XCom."""

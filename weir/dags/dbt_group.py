@@ -1,7 +1,9 @@
 """The build step in Cosmos's WATCHER mode: dbt starts once, and each model shows as a task."""
 
+import gc
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from logging import getLogger
 from pathlib import Path
@@ -24,10 +26,9 @@ from cosmos.constants import (
 )
 from cosmos.dbt.graph import DbtNode
 from cosmos.exceptions import CosmosDbtRunError
-from cosmos.operators.local import DbtSourceLocalOperator
 
 from beam_ingest.errors import DataError
-from weir.dags.cosmos_internals import FAILED_TESTS, DbtModel, Producer
+from weir.dags.cosmos_internals import FAILED_TESTS, DbtModel, Freshness, Producer
 from weir.dags.inputs import DagInputs
 from weir.dags.reloading import refreshes_models
 from weir.dags.runs import skip_unless_started
@@ -72,6 +73,20 @@ def _on_passed_inputs(project: DagInputs, nodes: Collection[Node]) -> list[Node]
     return [node for node in nodes if unready.isdisjoint(manifest.lineage[node.id])]
 
 
+@contextmanager
+def _quick_dbt() -> Iterator[None]:
+    """As in the process that `weir run` starts for dbt."""
+    from weir.dbt_plugin.dbt_shortcuts import kept_schemas
+
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        with kept_schemas():
+            yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 class DbtBuild(Producer):
     """Builds and tests those of the DAG's nodes that have changed."""
 
@@ -106,7 +121,8 @@ class DbtBuild(Producer):
             self.env = {**_ENVIRONMENT, VARIABLE: str(self._request)}
             self.callback = self._report_results
             try:
-                super().execute(context, **arguments)
+                with _quick_dbt():
+                    super().execute(context, **arguments)
             except CosmosDbtRunError:
                 # A project may make an error of dbt's "Nothing to do".
                 if (plan := read_plan(self._request)) is None or plan.reasons:
@@ -148,7 +164,11 @@ class DbtBuild(Producer):
             raise (DataError if may_pass else AirflowFailException)("\n".join(build.failures))
 
 
-class DbtFreshness(DbtSourceLocalOperator):
+class DbtFreshness(Freshness):
+    def execute(self, context: Context, **arguments: Any) -> None:
+        with _quick_dbt():
+            super().execute(context, **arguments)
+
     def handle_exception_dbt_runner(self, result: Any) -> None:
         results = result.result.results if result.result else []
         stale = [
