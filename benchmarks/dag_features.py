@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-import yaml
-
 from benchmarks.loaders import fresh
 from benchmarks.models import CHAIN, model_name, weir_project
 from tests.support.airflow import running_airflow, until

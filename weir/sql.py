@@ -49,3 +49,9 @@ class Relation(NamedTuple):
 
     def __str__(self) -> str:
         return f"{quote(self.dataset)}.{quote(self.name)}"
+
+
+def is_among(dataset: str, name: str, tables: Iterable[Relation]) -> str:
+    """Whether these two expressions name one of the tables."""
+    listed = ", ".join(literal(".".join(table)) for table in tables)
+    return f"concat({dataset}, '.', {name}) in ({listed})"

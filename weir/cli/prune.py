@@ -38,9 +38,10 @@ def prune(yes: bool) -> None:
     with connect(settings) as warehouse:
         # The question may have stood for hours.
         latest = read_publications(warehouse)
+        same = {table for table in gone if latest.get(table) == published[table]}
+        unpublish(warehouse, same)
         for table in gone:
-            if latest.get(table) == published[table]:
-                unpublish(warehouse, table)
+            if table in same:
                 say(f"Dropped {settings.prefix}{'.'.join(table)}.")
             else:
                 say(f"Left {settings.prefix}{'.'.join(table)} alone: it has changed meanwhile.")

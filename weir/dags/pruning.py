@@ -35,6 +35,6 @@ def prune(project: DagInputs) -> None:
                     f"`prune`: '{name}' is no published table whose model is gone. "
                     f"{suggest(name, gone)}"
                 )
+        unpublish(warehouse, [gone[name] for name in gone.keys() & names])
         for name in sorted(gone.keys() & names):
-            unpublish(warehouse, gone[name])
             getLogger(__name__).info("Dropped %s.", name)

@@ -12,7 +12,7 @@ from weir.records.rollbacks import read_rollbacks, record_rollbacks
 from weir.records.tables import BUILD_LOADS, PUBLICATIONS
 from weir.records.takeovers import release
 from weir.records.versions import kept_as, kept_numbers
-from weir.sql import Relation, literal
+from weir.sql import Relation, is_among, literal
 from weir.warehouse.base import Warehouse
 
 
@@ -103,16 +103,15 @@ def orphans(
     return sorted(t for t in gone if kept[t] or warehouse.columns(warehouse.own(*t)))
 
 
-def unpublish(warehouse: Warehouse, table: Relation) -> None:
-    if table in read_rollbacks(warehouse):
-        record_rollbacks(warehouse, {table: None})
-    versions = [kept_as(warehouse, table, n) for n in kept_numbers(warehouse, [table])[table]]
-    warehouse.drop(versions)
-    warehouse.rows(f"drop table if exists {warehouse.own(*table)}")
-    # A table that someone makes under this name later is not Weir's to drop, or to overwrite.
-    release(warehouse, table)
+def unpublish(warehouse: Warehouse, tables: Collection[Relation]) -> None:
+    if not tables:
+        return
+    record_rollbacks(warehouse, dict.fromkeys(read_rollbacks(warehouse).keys() & tables))
+    kept = kept_numbers(warehouse, tables)
+    warehouse.drop([kept_as(warehouse, table, n) for table in tables for n in kept[table]])
+    for table in tables:
+        warehouse.rows(f"drop table if exists {warehouse.own(*table)}")
+    # A table that someone makes under such a name later is not Weir's to drop, or to overwrite.
+    release(warehouse, tables)
     dataset = _dataset(warehouse.columns(log := PUBLICATIONS.of(warehouse)) or ())
-    warehouse.rows(
-        f"""delete from {log}
-        where model = {literal(table.name)} and {dataset} = {literal(table.dataset)}"""
-    )
+    warehouse.rows(f"delete from {log} where {is_among(dataset, 'model', tables)}")

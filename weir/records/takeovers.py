@@ -5,7 +5,7 @@ from typing import Literal
 
 from weir.records.inserts import insert_rows
 from weir.records.tables import TAKEOVERS
-from weir.sql import Relation, literal
+from weir.sql import Relation, is_among, literal
 from weir.warehouse.base import Warehouse
 
 Action = Literal["publish", "clone"]
@@ -25,9 +25,7 @@ def record_takeovers(warehouse: Warehouse, action: Action, tables: Collection[Re
         insert_rows(warehouse, into, (f"{row}, current_timestamp()" for row in rows))
 
 
-def release(warehouse: Warehouse, table: Relation) -> None:
+def release(warehouse: Warehouse, tables: Collection[Relation]) -> None:
     if warehouse.columns(takeovers := TAKEOVERS.of(warehouse)) is not None:
-        warehouse.rows(
-            f"""delete from {takeovers} where action = 'publish'
-            and dataset = {literal(table.dataset)} and name = {literal(table.name)}"""
-        )
+        named = is_among("dataset", "name", tables)
+        warehouse.rows(f"delete from {takeovers} where action = 'publish' and {named}")

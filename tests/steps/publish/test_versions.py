@@ -141,7 +141,7 @@ def test_prune_drops_the_versions_and_the_rollback(marts):
     marts.warehouse.drop([ORDERS])
     marts.nodes.clear()
     assert orphans(marts.warehouse, marts.manifest, read_publications(marts.warehouse)) == [ORDERS]
-    unpublish(marts.warehouse, ORDERS)
+    unpublish(marts.warehouse, [ORDERS])
     assert marts.warehouse.tables("weir_versions") == set()
     marts.publish("3 as id")
     assert (marts.ids(), marts.versions()) == ([3], [1])
