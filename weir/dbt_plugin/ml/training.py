@@ -67,7 +67,8 @@ def train(run: Run, table: str, options: ModelOptions) -> Model:
         ]
         return Model(label, str(label_type), unfitted)
     classes = _classes(run, table, label)
-    is_positive = pc.equal(rows[label], classes[1]).to_numpy().astype(int)
+    places, labels = _coded(rows[label].combine_chunks())
+    is_positive = (places == labels.index(classes[1])).astype(int)
     features, intercept = _fit(rows.drop_columns(label), is_positive, classes, options)
     return Model(label, str(label_type), features, classes, intercept)
 
@@ -148,23 +149,32 @@ def _fit(
     return features, float(intercept)
 
 
+def _coded(column: pa.Array) -> tuple[Any, list[Any]]:
+    """Each row's place among the distinct values, and those. Arrow's own ways to NumPy, and from
+    Python's values, would import pandas, which takes longer than most fits."""
+    coded = column.dictionary_encode(null_encoding="encode")
+    return np.from_dlpack(coded.indices), coded.dictionary.to_pylist()
+
+
 def _encode(
     name: str, column: pa.Array
 ) -> tuple[Any, Any, Callable[[list[float]], Number | Category]]:
     """Each row's one cell in the design matrix, as value and place, and how to read the weights."""
     if column.type != pa.float64():
-        coded = column.dictionary_encode(null_encoding="encode")
-        categories = coded.dictionary.to_pylist()
+        places, categories = _coded(column)
         return (
             np.ones(len(column)),
-            coded.indices.to_numpy(),
+            places,
             lambda weights: Category(name, dict(zip(categories, weights, strict=True))),
         )
     if pc.all(pc.is_finite(column)).as_py() is False:
         raise ModelError(f"The feature {name} is infinite or NaN in some rows. Make those NULL.")
     mean, deviation = pc.mean(column).as_py() or 0.0, pc.stddev(column).as_py() or 1.0
+    values: Any = np.zeros(len(column))
+    if column.null_count < len(column):
+        values = np.from_dlpack(column.fill_null(pc.mean(column)))
     return (
-        (column.fill_null(mean).to_numpy() - mean) / deviation,
+        (values - mean) / deviation,
         np.zeros(len(column), int),
         lambda weights: Number(name, mean, weights[0] / deviation),
     )
