@@ -249,3 +249,16 @@ def test_an_array_of_each_element_keeps_its_order_and_is_never_null(run):
     ]
     found = run(f"select {', '.join(values)} from (select [struct(5 as n), struct(3)] as a)")
     assert found.fetchone() == ([6, 4], [4, 6], [5, 4], [13, 11], [])
+
+
+def test_plain_literals_in_a_list_of_values_are_stored_as_any_others(session):
+    session.run("create table d.t (s string, n int64, tags array<string>)")
+    texts = ["'it\\'s'", r"'a\\b\n'", r"r'\n'", r"'\x00'", "'''é\"'''", "''", "null", "upper('a')"]
+    numbers = ["0", "007", "0x1F", "-1", "9223372036854775807", "null", "1 + 1", "12"]
+    rows = [f"{text}, {number}" for text, number in zip(texts, numbers, strict=True)]
+    session.run(f"insert d.t (s, n) values ({'), ('.join(rows)})")
+    expected = [(*session.run(f"select {row}").rows[0], []) for row in rows]
+    assert session.run("select * from d.t").rows == expected
+    for row in ("1, 1", "'a', '1'", "'a', 1.5"):
+        with pytest.raises(duckdb.Error, match="cannot be assigned"):
+            session.run(f"insert d.t (s, n) values ({row})")

@@ -342,16 +342,26 @@ class Catalog:
             ) WHERE {_lies_in(schema)} AND {where} ORDER BY 1
         """)
 
+    def _has(self, pragma: str, name: Name) -> bool:
+        try:
+            self._bound(f"FROM pragma_{pragma}({native_text(native_name(self.database, *name))})")
+        except duckdb.CatalogException:
+            return False
+        return True
+
+    def is_native_table(self, name: Name) -> bool:
+        """Whether it exists, and is no view to DuckDB."""
+        return self._has("storage_info", name)
+
     def kind(self, name: Name) -> str:
         """Empty if there is no such table or view."""
         if name.schema and name.key.schema != _MAIN.schema:  # a listing reads the whole catalog
-            place = native_text(native_name(self.database, *name))
-            kind = ""
-            with suppress(duckdb.CatalogException):
-                for word, pragma in (("VIEW", "table_info"), ("BASE TABLE", "storage_info")):
-                    self._bound(f"FROM pragma_{pragma}({place})")
-                    kind = word
-            return kind and str(self.facts("table", name).get("kind", kind))
+            facts = self.facts("table", name)  # which one that exists usually has
+            if not (facts or self._has("table_info", name)):
+                return ""
+            if self.is_native_table(name):
+                return str(facts.get("kind", "BASE TABLE"))
+            return str(facts.get("kind", "VIEW")) if self._has("table_info", name) else ""
         found = self._listed(name.schema, f"lower(table_name) = {native_text(name.key.name)}")
         return str(self.facts("table", name).get("kind", found[0][1])) if found else ""
 

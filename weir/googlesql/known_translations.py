@@ -9,7 +9,7 @@ import sqlglot
 from weir.kept import keep, read_kept
 
 _MOST_BYTES = 8_000_000
-_RELEASES = f"{duckdb.__version__} {sqlglot.__version__}"
+_RELEASES = f"{duckdb.__version__} {sqlglot.__version__}"  # type: ignore[attr-defined]
 
 
 class KnownTranslations:

@@ -76,7 +76,8 @@ def scan(sql: str, project: str) -> Reads:
     for token, before, word, after in zip(tokens, words, words[1:], words[2:], strict=False):
         level = levels[-1]
         reads.volatility = reads.volatility or _volatility(before, word, after)
-        if len(path := re.sub(r"`|\s*(?=\.)|(?<=\.)\s*", "", token).split(".")) > 1:
+        if "." in token:
+            path = re.sub(r"`|\s*(?=\.)|(?<=\.)\s*", "", token).split(".")
             relation = relation_in(project, *path)
             is_call = after == "(" and not writes and before not in ("table", "view", "exists")
             if is_call and path[0].lower() not in _LIBRARIES:

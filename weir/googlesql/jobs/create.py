@@ -87,6 +87,8 @@ class _Definition:
         facts = with_options(job, name, facts | self.layout, self.options)
         job.catalog.store_facts("table", name, facts | {"created": time.time()})
         description = description_of(job, self.options)
+        if not (description or self.copying):  # there is none to clear
+            description = None
         texts = texts | self.columns.descriptions(job, name)
         job.catalog.comment(name, facts.get("kind", ""), description, texts)
 

@@ -1,14 +1,16 @@
 """INSERT, UPDATE, DELETE, MERGE and TRUNCATE."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from weir.googlesql.catalog import Columns
-from weir.googlesql.duck_sql import native_name
+from weir.googlesql.duck_sql import native_name, native_text
 from weir.googlesql.jobs.assignment import assigned, types_of, with_typed_literals
 from weir.googlesql.jobs.job import Job, Result, Step
 from weir.googlesql.linked_files import LinkedTable
@@ -96,15 +98,30 @@ class _Target:
         pairs = iter(zip(resolved, types_of(self.job, resolved, scope), strict=True))
         return [[self.fit(*next(pairs), name) for name in names] for _ in rows]
 
+    def _plain(self, name: str, value: exp.Expr | None) -> str | None:
+        """DuckDB's SQL for a literal that is stored as it stands. A long list has mostly those."""
+        kind = str(self.kind(name))
+        if kind not in ("VARCHAR", "BIGINT") or self.facts.get("limits"):
+            return None
+        if isinstance(value, exp.Null):
+            return "NULL"
+        if not isinstance(value, exp.Literal) or value.is_string != (kind == "VARCHAR"):
+            return None
+        if value.is_string:
+            return None if "\0" in value.name else native_text(value.name)
+        return value.name if re.fullmatch("[0-9]{1,18}", value.name) else None
+
     def insertion(self, names: Sequence[str], rows: Sequence[Row], scope: Scope) -> str:
         others = self.omitted(names)
         for row in rows:
             self.check_count(names, len(row))
-        filled = self.values(
-            [*names, *others], [[*row, *[None] * len(others)] for row in rows], scope
-        )
-        texts = ", ".join(f"({_listed(self.job, row)})" for row in filled)
-        return f"({_names([*names, *others])}) VALUES {texts}"
+        names = [*names, *others]
+        cells = [[(n, v, self._plain(n, v)) for n, v in zip_longest(names, row)] for row in rows]
+        rest = [cell for row in cells for cell in row if not cell[2]]
+        [values] = self.values([cell[0] for cell in rest], [[cell[1] for cell in rest]], scope)
+        made = (_listed(self.job, [value]) for value in values)
+        texts = (", ".join(plain or next(made) for *_, plain in row) for row in cells)
+        return f"({_names(names)}) VALUES ({'), ('.join(texts)})"
 
     def changes(self, changes: Changes, scope: Scope) -> str:
         """The text after SET. Several fields of one struct become one change of its column."""
