@@ -3,14 +3,18 @@
 from types import SimpleNamespace
 
 import pytest
+from dbt.adapters.events.types import SQLQuery
 from dbt.artifacts.resources import NodeConfig
 from dbt.artifacts.schemas.results import RunStatus
 from dbt.clients.jinja import MacroGenerator, get_rendered
 from dbt.context.manifest import ManifestContext
 from dbt.contracts.project import ProjectFlags
-from dbt.events.types import NodeFinished
+from dbt.events.types import NodeFinished, NodeStart
+from dbt_common.clients.jinja import parse
 from dbt_common.dataclass_schema import ValidationError, dbtClassMixin
-from dbt_common.events.base_types import msg_from_base_event
+from dbt_common.events.base_types import EventLevel, msg_from_base_event
+from dbt_common.events.event_manager import EventManager
+from dbt_common.events.logger import LoggerConfig
 from dbt_common.exceptions import CompilationError
 
 from weir.dbt_plugin.dbt_shortcuts import shortcuts
@@ -120,3 +124,28 @@ def test_a_value_is_kept_for_one_release(tmp_path, monkeypatch):
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(file))  # no folder
     assert kept("key", lambda: {"v": 5}) == {"v": 5}
+
+
+def test_the_log_file_has_each_line_in_order_and_a_query_at_once(tmp_path):
+    def logged(name):
+        file, manager = tmp_path / name, EventManager()
+        manager.add_logger(LoggerConfig(name, level=EventLevel.DEBUG, output_file_name=str(file)))
+        for event in (NodeStart(node_info={"unique_id": "a"}), SQLQuery(sql="select 1")):
+            manager.fire_event(event)
+        return [line.partition("  ")[2] for line in file.read_text().splitlines()]
+
+    expected = logged("plain")
+    with shortcuts():
+        assert logged("short") == expected
+    assert len(expected) == 2
+
+
+def test_a_kept_tree_of_a_macro_is_that_of_a_new_parse(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    expected = parse(macro := "{% macro f(a: int, b=[1]) %}{{ g(a) ~ 'x' }}{% endmacro %}")
+    for _ in range(2):
+        with shortcuts():
+            assert (tree := parse(macro)) == expected
+            assert tree.body[0].arg_types == expected.body[0].arg_types
+            with pytest.raises(CompilationError):
+                parse("{% macro f( %}{% endmacro %}")

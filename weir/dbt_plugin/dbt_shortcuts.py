@@ -4,6 +4,7 @@ Like dbt_internals.py, this uses private names of dbt, and only on a project of 
 """
 
 import json
+import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -11,6 +12,7 @@ from datetime import datetime
 from functools import cache, lru_cache, partial
 from inspect import getfile
 from itertools import islice
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, cast
@@ -23,7 +25,7 @@ from dbt.context.macros import MacroNamespace, MacroNamespaceBuilder
 from dbt.context.manifest import ManifestContext
 from dbt.contracts.graph import nodes
 from dbt_common.behavior_flags import BehaviorFlagRendered
-from dbt_common.clients import jinja, system
+from dbt_common.clients import agate_helper, jinja, system
 from dbt_common.clients.jinja import MacroFuzzEnvironment
 from dbt_common.contracts.config.base import BaseConfig
 from dbt_common.dataclass_schema import dbtClassMixin
@@ -37,6 +39,11 @@ from weir.dbt_plugin.user_cache import kept
 _MOST_TEMPLATES = 4096
 _MACRO = re.compile(r"\{%-?\s*(macro|materialization|test)\s")
 _KNOWN_MODULES = ("dbt.", "dbt_common.", "weir_bigquery.", "weir.")
+_AROUND_A_QUERY = {
+    *("NodeStart", "LogStartLine", "ConnectionReused", "NodeCompiling", "NodeExecuting"),
+    *("WritingInjectedSQLForNode", "JinjaLogDebug", "SQLQueryStatus"),
+    *("LogModelResult", "LogTestResult", "NodeFinished"),
+}
 _DERIVE_SCHEMA = dbtClassMixin.json_schema.__func__
 
 
@@ -109,7 +116,13 @@ def _parsed_once(parse: Callable[..., Any]) -> Callable[..., Any]:
     def parse_once(environment: Any, source: str, *rest: Any, **options: Any) -> Any:
         if rest or options or not _MACRO.match(source):
             return parse(environment, source, *rest, **options)
-        return trees.pop(source, None) or trees.setdefault(source, parse(environment, source))
+        if tree := trees.pop(source, None):
+            return tree
+        pickled = kept(
+            f"tree {type(environment)} {source}",
+            lambda: pickle.dumps(parse(environment, source).set_environment(None)),
+        )
+        return trees.setdefault(source, pickle.loads(pickled).set_environment(environment))
 
     return parse_once
 
@@ -146,29 +159,70 @@ def _merged_first(to_dict: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return to_dict_merged
 
 
-def _only_if_shown(write_line: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
-    """dbt words each event for each log, before it looks at the level."""
+def _written_lightly(write_line: Callable[[Any, Any], None]) -> Callable[[Any, Any], None]:
+    """dbt words each event for each log, before it looks at the level. Each line of the file then
+    takes six system calls, while all threads wait. So a node's lines go out with the next query."""
 
-    def write_shown(log: Any, event: Any) -> None:
+    def write(log: Any, event: Any) -> None:
         info = event.info
-        if info.level != "debug" or log.level == "debug" or info.name in PRINT_EVENT_NAMES:
+        if log.level != "debug":
+            if info.level != "debug" or info.name in PRINT_EVENT_NAMES:
+                write_line(log, event)
+        elif info.name in _AROUND_A_QUERY and (file := _file_handler(log)):
+            line = log.create_line(event)
+            with file.lock:
+                file.stream.write(f"{line}\n")
+        else:
             write_line(log, event)
 
-    return write_shown
+    return write
+
+
+def _file_handler(log: Any) -> Any:
+    handlers = getattr(log._python_logger, "handlers", ())
+    return next(
+        (each for each in handlers if type(each) is RotatingFileHandler and each.stream), None
+    )
 
 
 def _filled_directly(parse_dict: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """A message's constructor is ten times as quick as protobuf's reader of JSON, and stricter."""
 
+    def timed(values: dict[str, Any], *keys: str) -> dict[str, Any]:
+        return values | {key: datetime.fromisoformat(values[key]) for key in keys if key in values}
+
     def fill(values: Any, message: Any) -> Any:
         try:
             if isinstance(info := values.get("info"), dict):
-                return type(message)(info=info | {"ts": datetime.fromisoformat(info["ts"])})
+                return type(message)(info=timed(info, "ts"))
+            if steps := values.get("run_result", {}).get("timing_info"):
+                times = [timed(step, "started_at", "completed_at") for step in steps]
+                return type(message)(
+                    **values | {"run_result": values["run_result"] | {"timing_info": times}}
+                )
             return type(message)(**values)
         except (AttributeError, KeyError, TypeError, ValueError):
             return parse_dict(values, message)
 
     return fill
+
+
+def _listed_once(args_to_dict: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Each node's context has the command's arguments. All of dbt's Flags are equal, so by id."""
+    known: dict[int, tuple[Any, Any]] = {}
+
+    def listed(flags: Any) -> Any:
+        if id(flags) not in known:
+            known[id(flags)] = flags, args_to_dict(flags)
+        return dict(known[id(flags)][1])
+
+    return listed
+
+
+def _built_once(build: Callable[..., Any]) -> Callable[..., Any]:
+    """For each query's rows, dbt sets up two parsers of dates anew."""
+    built = lru_cache(build)
+    return lambda texts, **options: built(frozenset(texts), **options)
 
 
 class _HasFqn(type):
@@ -210,9 +264,11 @@ def shortcuts() -> Iterator[None]:
         _replaced(MacroNamespaceBuilder, "add_macros", lambda _: _add_package),
         _replaced(ManifestContext, "to_dict", _merged_first),
         _replaced(base_context, "get_itertools_module_context", cache),
+        _replaced(providers, "args_to_dict", _listed_once),
+        _replaced(agate_helper, "build_type_tester", _built_once),
         _replaced(providers, "IsFQNResource", lambda kind: _HasFqn(kind.__name__, (), {})),
         _replaced(event_types, "ParseDict", _filled_directly),
-        _replaced(_Logger, "write_line", _only_if_shown),
+        _replaced(_Logger, "write_line", _written_lightly),
         _replaced(events, "env_secrets", cache),
         _replaced(exceptions, "env_secrets", cache),
         _replaced(nodes, "write_file", _unless_same),
