@@ -13,6 +13,7 @@ from weir.project.declarations import Declarations, read_declarations
 from weir.project.settings import Settings, load_settings
 from weir.records.step_failures import Step, recording_errors
 from weir.steps.allow_shrink import check_names
+from weir.steps.kept_open import hold, keeping_open, release
 from weir.steps.request import RunOptions, make_request
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def run(names: Sequence[str], options: RunOptions, ingests: bool, builds: bool) 
     if builds:
         from weir.steps.build import early_dbt, has_current_manifest
 
-        with early_dbt(settings) as expect_build:
+        with early_dbt(settings) as expect_build, keeping_open(settings):
             if options.asks_for_a_build or not has_current_manifest(settings):
                 expect_build()
             has_failed = _run(settings, names, options, ingests, expect_build)
@@ -102,6 +103,7 @@ def _run(
                     if expect_build and step == "Extracting":  # there may be new rows
                         expect_build()
                     show(step)
+                    (release if step == "Extracting" else hold)(settings)
 
                 outcomes = ingest(tables, requests, settings, on_step)
         report.print_loads(outcomes)
@@ -110,13 +112,14 @@ def _run(
         if builds:
             from weir.cli.failing_tests import print_failing_rows
             from weir.steps.build_outcomes import build_and_record
-            from weir.steps.kept_open import kept_open
 
             sources = sorted({table.source for table in tables}) if names else []
-            with progress() as show, kept_open(settings):
+            with progress() as show:
+                hold(settings)
                 built = build_and_record(settings, declarations, sources, options, show)
                 show("Publishing")
                 delivered = _publish(settings, declarations, built, sources, options)
+            release(settings)
             report.print_delivered(delivered, settings.root)
             print_failing_rows(settings, built.manifest, built.statuses)
             problems += delivered.problems

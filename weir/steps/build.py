@@ -27,7 +27,7 @@ from weir.steps.build_request import (
     requesting,
 )
 from weir.steps.failure_messages import explained
-from weir.steps.kept_open import left_to_dbt
+from weir.steps.kept_open import hold, release
 from weir.steps.request import RunOptions
 
 NO_TELEMETRY = {"DBT_SEND_ANONYMOUS_USAGE_STATS": "false", "DO_NOT_TRACK": "1"}
@@ -260,9 +260,11 @@ def build(
     arguments += [f"--select={selector}" for selector in selectors]
     on_step("Starting dbt")
     request = BuildRequest(options.builds_all, adds_needs=bool(options.select))
-    with left_to_dbt(settings), requesting(request) as folder:
+    release(settings)
+    with requesting(request) as folder:
         log = _follow(dbt_events(settings, arguments, **{VARIABLE: str(folder)}), on_step)
         plan = read_plan(folder)
+    hold(settings)
     status, errors = log.status, log.errors
     if plan and not plan.reasons and status >= 0:  # a project may make an error of "Nothing to do"
         outcome, status = Build(read_manifest(target / "manifest.json")), 0

@@ -7,26 +7,29 @@ from pathlib import Path
 from weir.project.settings import Settings
 from weir.warehouse import connect
 
-# By the project's folder.
-_kept: dict[Path, ExitStack] = {}
+# By the project's folder. None while it is not held.
+_kept: dict[Path, ExitStack | None] = {}
 
 
 @contextmanager
-def kept_open(settings: Settings) -> Iterator[None]:
-    with ExitStack() as kept:
-        if not settings.is_cloud:
-            kept.enter_context(connect(settings))
-            _kept[settings.root] = kept
-        try:
-            yield
-        finally:
-            _kept.pop(settings.root, None)
+def keeping_open(settings: Settings) -> Iterator[None]:
+    """Outside of this, `hold` does nothing."""
+    if not settings.is_cloud:
+        _kept[settings.root] = None
+    try:
+        yield
+    finally:
+        if held := _kept.pop(settings.root, None):
+            held.close()
 
 
-@contextmanager
-def left_to_dbt(settings: Settings) -> Iterator[None]:
-    if kept := _kept.get(settings.root):
-        kept.close()
-    yield
-    if kept:
-        kept.enter_context(connect(settings))
+def hold(settings: Settings) -> None:
+    if settings.root in _kept and not _kept[settings.root]:
+        (held := ExitStack()).enter_context(connect(settings))
+        _kept[settings.root] = held
+
+
+def release(settings: Settings) -> None:
+    if held := _kept.get(settings.root):
+        _kept[settings.root] = None
+        held.close()
