@@ -29,8 +29,7 @@ def offline_variables(settings: Settings) -> dict[str, str]:
 
 
 def offline_environment(root: Path, variables: Mapping[str, str]) -> dict[str, str]:
-    quick = {"PYDANTIC_DISABLE_PLUGINS": "1"}  # it would search every package for some
-    return {**quick, **os.environ, **variables, **NO_TELEMETRY, **dbt_variables(root)}
+    return {**os.environ, **variables, **NO_TELEMETRY, **dbt_variables(root)}
 
 
 def run_module(

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
-from mashumaro.config import BaseConfig
 
 from beam_ingest.errors import UsageError
 from weir.check.kept import keep, read_kept
 from weir.check.memo import Memo
+from weir.dbt_plugin.head_start import lighten_imports
 from weir.project.settings import Settings
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def analyzing(settings: Settings, scratch: Path) -> Iterator[tuple["DbtProject",
 def answer(work: Callable[[str, Path], object], target: str, scratch: str) -> None:
     """The other end of `run_module`."""
     gc.set_threshold(500_000)
-    BaseConfig.lazy_compilation = True  # as dbt has it for most of its classes
+    lighten_imports()
     try:
         Path(scratch, "report.json").write_bytes(msgspec.json.encode(work(target, Path(scratch))))
     except UsageError as error:

@@ -6,18 +6,13 @@ import json
 import os
 import sys
 from contextlib import nullcontext
-from importlib import import_module
 
+from weir.dbt_plugin.head_start import import_ahead, lighten_imports
 from weir.steps.build_request import WAITING
-
-# A build imports these sooner or later.
-_OF_A_BUILD = ("dbt.task.build", "weir.dbt_plugin.selection", "weir.dbt_plugin.logic.tracker")
 
 
 def _await_command() -> list[str]:
-    adapter = "weir" if os.environ.get("DBT_ENGINE_TARGET") == "local" else "bigquery"
-    for module in (f"dbt.adapters.{adapter}", *_OF_A_BUILD):
-        import_module(module)
+    import_ahead(os.environ["DBT_ENGINE_TARGET"])
     if not (command := sys.stdin.read()):  # Weir has ended
         sys.exit(1)
     arguments, variables = json.loads(command)
@@ -27,11 +22,7 @@ def _await_command() -> list[str]:
 
 def main() -> None:
     gc.disable()
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package for some
-
-    from mashumaro.config import BaseConfig
-
-    BaseConfig.lazy_compilation = True  # as dbt has it for most of its classes
+    lighten_imports()
 
     from dbt.cli.main import cli
 

@@ -295,6 +295,14 @@ def start_commands_quickly() -> None:
     PluginManager.get_prefixed_modules = staticmethod(cache(PluginManager.get_prefixed_modules))
 
 
+def rehearse_saved_parse(manifest: Any) -> None:
+    """dbt generates the code that saves and loads a parse only when it first needs that."""
+    from dbt.parser.manifest import extended_mashumaro_encoder, extended_mashumuro_decoder
+
+    saved = manifest.to_msgpack(extended_mashumaro_encoder)
+    type(manifest).from_msgpack(saved, decoder=extended_mashumuro_decoder)
+
+
 def replace_bigquery_adapter(plugin: Any) -> None:
     """For the rest of this process. dbt finds an adapter only by the name of its module."""
     for suffix, contents in {"": {"Plugin": plugin}, ".__about__": {"version": "1.12.0"}}.items():

@@ -5,8 +5,7 @@ It is an ordinary `dbt build`, so the plugin records it for the gate as it does 
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
-from importlib import import_module
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,14 +25,9 @@ from weir.warehouse import connect
 from weir.watch.edits import Progress, digests, touched, with_seeds_linked
 from weir.watch.replies import Built
 from weir.watch.selection import Selection, select
+from weir.watch.warm_up import warm_up
 
 _QUIET = ("--log-level=none", "--log-level-file=none", "--no-use-colors", "--no-write-json")
-# The first save would wait for these. Arrow imports pandas if it is there.
-_OF_A_BUILD = (
-    *("dbt_common.clients.agate_helper", "weir.dbt_plugin.logic.tracker", "croniter"),
-    *("weir.dbt_plugin.observing", "weir.dbt_plugin.withholding", "weir.steps.publish.recorder"),
-)
-_OF_A_TRAINING = ("weir.dbt_plugin.ml", "scipy.optimize", "threadpoolctl", "pandas")
 
 
 class _Plan(NamedTuple):
@@ -77,7 +71,9 @@ class Building:
 
         with changed_selection(choose):
             target = f"--target-path={target_folder(self._settings.root)}"
-            ended = dbtRunner().invoke(["build", target, *_QUIET])
+            # The first request builds nothing. A whole parse readies the parser for any edit.
+            whole = ["--no-partial-parse"] * (progress.seen is None)
+            ended = dbtRunner().invoke(["build", target, *whole, *_QUIET])
         if isinstance(ended.exception, KeyboardInterrupt | DataError):
             raise ended.exception
         # A project may make an error of "Nothing to do".
@@ -106,6 +102,8 @@ class Building:
             if set(build.statuses.values()) <= {"success", "pass"}:
                 self._still_held = held.pop_all()
         yield differences
+        if progress.seen is None:
+            warm_up(settings, plan.parsed)
 
     def rest(self) -> None:
         """`weir diff` and `weir status` go by the last manifest. It waits, as it takes time."""
@@ -115,8 +113,3 @@ class Building:
             file = target_folder(self._settings.root) / "manifest.json"
             plan.parsed.write(str(whole := file.with_suffix(f".{os.getpid()}")))
             whole.replace(file)
-            kinds = {node.config.get("materialized") for node in plan.parsed.nodes.values()}
-            trains = "ml_model" in kinds and not self._settings.is_cloud
-            for module in (*_OF_A_BUILD, *(_OF_A_TRAINING if trains else ())):
-                with suppress(ImportError):
-                    import_module(module)

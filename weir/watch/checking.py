@@ -11,6 +11,7 @@ from weir.check.nodes import Checker, NodeCheck, report_of, table_name
 from weir.check.process import offline_variables
 from weir.check.project import DbtProject
 from weir.check.start import start_analyzer
+from weir.dbt_plugin.dbt_internals import rehearse_saved_parse
 from weir.dbt_plugin.recording import manifest_of
 from weir.project.settings import Settings
 from weir.watch.edits import Progress, digests, touched, with_ancestors, with_seeds_linked
@@ -69,6 +70,8 @@ class Checking:
         failed = frozenset(check.node.unique_id for check in checks if _has_failed(check))
         yield Progress(now, failed)
         yield report_of(check for check in checks if check.node.unique_id in ids | failed)
+        if progress.seen is None:
+            rehearse_saved_parse(project.manifest)
 
     def rest(self) -> None:
         pass
