@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 import re
 import uuid
 import zipfile
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pytest
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
+from beam_ingest.formats.avro.panics import hidden_panics
 from tests.support.reading import avro, parquet, read, xlsx
 
 
@@ -415,10 +417,19 @@ def test_an_avro_decimal_with_more_digits_than_its_type_is_not_rounded(tmp_path)
 
 
 @pytest.mark.parametrize("damage", [b"\x7ehello", b"\x0ah\xffllo"])
-def test_damage_within_an_avro_block_fails_the_file(tmp_path, damage):
+def test_damage_within_an_avro_block_fails_the_file(tmp_path, capfd, damage):
     content = avro([{"name": "v", "type": "string"}], [{"v": "hello"}])
     found = read(tmp_path, content.replace(b"\x0ahello", damage), {"v": "string"}, name="a.avro")
-    assert "damaged" in found.stats.error
+    assert ("damaged" in found.stats.error, capfd.readouterr().err) == (True, "")
+
+
+def test_hiding_a_panic_loses_no_other_output(capfd):
+    with hidden_panics:
+        with hidden_panics:
+            os.write(2, b"one ")
+        os.write(2, b"two ")
+    os.write(2, b"three")
+    assert capfd.readouterr().err == "one two three"
 
 
 def prefixed(xml):

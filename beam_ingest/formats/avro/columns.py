@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_ingest.convert.text import matches
+from beam_ingest.formats.avro.panics import hidden_panics
 from beam_ingest.formats.avro.schema import AvroSchema, Type
 
 _PRIMITIVES = {
@@ -137,7 +138,8 @@ class ColumnDecoder:
         sizes = _encoded("long", 1), _encoded("long", sum(map(len, parts)))
         file = b"".join([self._header, *sizes, *parts, self._header[-16:]])
         try:
-            [whole] = polars.read_avro(io.BytesIO(file)).to_arrow().to_batches()
+            with hidden_panics:
+                [whole] = polars.read_avro(io.BytesIO(file)).to_arrow().to_batches()
             if whole["end"][0].as_py() != _END:
                 raise UnsuitedError
             records = self._typed(whole["rows"].values, self._record)
