@@ -1,13 +1,16 @@
-"""Lets two stages of one reader work at the same time."""
+"""Lets the stages of one reader work at the same time."""
 
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from itertools import islice
 from typing import TypeVar
 
+from beam_ingest import limits
+
 Item = TypeVar("Item")
+Made = TypeVar("Made")
 # Enough to keep a parser busy while a row group is written.
 _DEPTH = 4
 
@@ -30,3 +33,29 @@ def prefetch(items: Iterator[Item]) -> Iterator[Item]:
             yield made.pop()
     finally:
         thread.shutdown(cancel_futures=True)
+
+
+def mapped_ahead(
+    function: Callable[[Item], Made], items: Iterator[Item], size: Callable[[Item], int]
+) -> Iterator[tuple[Item, Made]]:
+    """Each item and its result, in order, for a stage that takes as long as all the others.
+
+    Two threads work ahead, as far as a few chunks' bytes allow.
+    """
+    coming: deque[tuple[Item, Future[Made]]] = deque()
+
+    def first() -> tuple[Item, Made]:
+        item, made = coming.popleft()
+        return item, made.result()
+
+    def is_full() -> bool:
+        held = sum(size(item) for item, _ in coming)
+        return len(coming) >= _DEPTH or held > _DEPTH * limits.CHUNK_BYTES
+
+    with ThreadPoolExecutor(2) as threads:
+        for item in items:
+            coming.append((item, threads.submit(copy_context().run, function, item)))
+            while is_full():
+                yield first()
+        while coming:
+            yield first()

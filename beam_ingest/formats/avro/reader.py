@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date, time
 from decimal import Decimal
-from itertools import chain, islice, starmap
-from typing import Any, BinaryIO
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any, BinaryIO, NamedTuple
 from uuid import UUID
 
 import cramjam  # noqa: F401  fastavro reads Snappy with it, and a deploy installs what is imported
@@ -26,6 +27,7 @@ from beam_ingest.formats.content import Content
 from beam_ingest.formats.file_format import FileFormat
 from beam_ingest.formats.names import match_paths
 from beam_ingest.formats.parquet import values_at
+from beam_ingest.formats.prefetch import mapped_ahead
 from beam_ingest.model.batch import Batch, ValueFormat
 from beam_ingest.model.data_types import DataType, array_of, element_type, field_types
 from beam_ingest.model.fields import Listing
@@ -121,17 +123,25 @@ def _is_direct(kind: pa.DataType, data_type: DataType) -> bool:
     return kind == pa.string() or not (data_type == "json" or pa.types.is_nested(kind))
 
 
-def _groups(blocks: Iterable[Any]) -> Iterator[tuple[list[Any], int]]:
-    """Blocks to decode together, and their unpacked size."""
+class _Group(NamedTuple):
+    """Blocks to decode together."""
+
+    blocks: list[Any]
+    # Unpacked.
+    size: int
+    rows: int
+
+
+def _groups(blocks: Iterable[Any]) -> Iterator[_Group]:
     group, size, rows = [], 0, 0
     for block in (block for block in blocks if block.num_records):
         group.append(block)
         size, rows = size + len(block.bytes_.getvalue()), rows + block.num_records
         if size >= limits.CHUNK_BYTES or rows >= 4 * limits.BATCH_ROWS:
-            yield group, size
+            yield _Group(group, size, rows)
             group, size, rows = [], 0, 0
     if group:
-        yield group, size
+        yield _Group(group, size, rows)
 
 
 class _Reader:
@@ -168,24 +178,31 @@ class _Reader:
             return values
         return self._of_objects(values.to_pylist(maps_as_pydicts="lossy"), column)
 
-    def _decoded(self, blocks: list[Any], size: int) -> Iterator[tuple[list[pa.Array], int]]:
-        """The declared columns of some records, and their count."""
-        rows = sum(block.num_records for block in blocks)
-        fitting = min(limits.CHUNK_BYTES * rows // max(size, 1), limits.BATCH_ROWS)
-        step = max(1, min(fitting, limits.BATCH_CELLS // max(len(self._schema.fields), 1)))
+    def _at_once(self, group: _Group) -> list[pa.Array] | None:
         # Columns take several times the memory of their block, and some programs write only one.
-        if self._decoder and size <= limits.SHARD_BYTES:
+        if self._decoder and group.size <= limits.SHARD_BYTES:
             with suppress(UnsuitedError):
-                whole = self._decoder.decode([block.bytes_.getvalue() for block in blocks], rows)
-                yield [self._of_columns(whole, column) for column in self._columns], rows
-                return
-        coming = chain.from_iterable(blocks)
+                whole = self._decoder.decode(
+                    [b.bytes_.getvalue() for b in group.blocks], group.rows
+                )
+                return [self._of_columns(whole, column) for column in self._columns]
+        return None
+
+    def _one_by_one(self, group: _Group) -> Iterator[tuple[list[pa.Array], int]]:
+        fitting = min(limits.CHUNK_BYTES * group.rows // max(group.size, 1), limits.BATCH_ROWS)
+        step = max(1, min(fitting, limits.BATCH_CELLS // max(len(self._schema.fields), 1)))
+        coming = chain.from_iterable(group.blocks)
         while records := list(islice(coming, step)):
             yield [self._of_records(records, column) for column in self._columns], len(records)
 
+    def _decoded(self) -> Iterator[tuple[list[pa.Array], int]]:
+        """The declared columns of some records, and their count."""
+        for group, arrays in mapped_ahead(self._at_once, _groups(self._blocks), attrgetter("size")):
+            yield from self._one_by_one(group) if arrays is None else [(arrays, group.rows)]
+
     def batches(self) -> Iterator[Batch]:
         line = 1
-        for arrays, count in chain.from_iterable(starmap(self._decoded, _groups(self._blocks))):
+        for arrays, count in self._decoded():
             found = dict(zip(self._columns, arrays, strict=True))
             epochs = frozenset(c.name for c in found if _is_epoch(found[c], c, self._is_sqoop))
             # Sqoop writes decimals as text, with a point.
