@@ -19,6 +19,7 @@ from openpyxl.utils.cell import column_index_from_string
 
 from beam_ingest import limits
 from beam_ingest.convert.text import mask, matches, spans, text_bytes
+from beam_ingest.errors import DataError
 from beam_ingest.formats.lines import Positions, as_array
 
 Found = TypeVar("Found")
@@ -60,8 +61,18 @@ def _pieces(stream: IO[bytes], item: bytes) -> Iterator[bytes]:
     yield pending
 
 
+def _without_formulas(piece: bytes) -> bytes:
+    array = as_array(piece)
+    may_have = ((array[:-1] == ord("f")) & (array[1:] == ord(">"))).any()  # which is quicker
+    if may_have and re.search(rb"</(\w+:)?f>", piece):
+        raise DataError(
+            "has formulas that were never calculated. Open it in a spreadsheet and save it again."
+        )
+    return piece
+
+
 def _read(
-    stream: IO[bytes],
+    pieces: Iterator[bytes],
     parent: str,
     item: str,
     cut: Callable[[bytes], Found | None],
@@ -69,7 +80,7 @@ def _read(
 ) -> Iterator[Found]:
     parser: Any = XMLPullParser(["start", "end"])
     holder, is_usual = None, True
-    for piece in _pieces(stream, item.encode()):
+    for piece in pieces:
         if holder is not None and is_usual and (found := cut(piece)) is not None:
             yield found
             continue
@@ -151,7 +162,7 @@ def _rich_text(node: Element) -> str:
     return "".join(t.text or "" for t in (*node.iterfind("{*}t"), *node.iterfind("{*}r/{*}t")))
 
 
-def read_cells(stream: IO[bytes]) -> Iterator[StoredCells]:
+def read_cells(stream: IO[bytes], is_calculated: bool) -> Iterator[StoredCells]:
     """Whole rows at a time."""
     # A row or a cell that does not state its place follows the last.
     number = last = 0
@@ -173,7 +184,9 @@ def read_cells(stream: IO[bytes]) -> Iterator[StoredCells]:
         found = np.array(places, np.int64).reshape(-1, 3).T
         return StoredCells(found[0], found[1], found[2], list(forms), pa.array(values, pa.string()))
 
-    for cells in _read(stream, "sheetData", "row", _cut_rows, parse):
+    pieces = _pieces(stream, b"row")
+    pieces = pieces if is_calculated else map(_without_formulas, pieces)
+    for cells in _read(pieces, "sheetData", "row", _cut_rows, parse):
         if not (is_there := mask(pc.not_equal(cells.values, ""))).all():
             rows, columns, form_numbers = (each[is_there] for each in cells[:3])
             cells = StoredCells(
@@ -198,5 +211,5 @@ def read_shared_text(stream: IO[bytes]) -> pa.Array:
     def parse(items: list[Element]) -> pa.Array:
         return pa.array(map(_rich_text, items), pa.string())
 
-    texts = _read(stream, "sst", "si", _cut_texts, parse)
+    texts = _read(_pieces(stream, b"si"), "sst", "si", _cut_texts, parse)
     return pa.chunked_array(list(texts), pa.string()).combine_chunks()

@@ -60,6 +60,8 @@ def _header_rows(cells: Cells, header: Header, numbers: Positions) -> list[int]:
     is_name[is_name] = mask(
         pc.is_in(cells.trimmed.filter(is_name), pa.array(header.names.values()))
     )
+    if not is_name.any():
+        return []
     rows = ((n, cells.row(n)) for n in np.intersect1d(cells.rows[is_name], numbers).tolist())
     return [
         number

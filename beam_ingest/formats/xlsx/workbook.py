@@ -1,7 +1,6 @@
-"""Opens a workbook, unless it is too large or its formulas have no results."""
+"""Opens a workbook, unless it is too large."""
 
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +16,6 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 from beam_ingest import limits
 from beam_ingest.errors import DataError
 from beam_ingest.formats.content import Content
-from beam_ingest.formats.lines import as_array
 from beam_ingest.formats.prefetch import prefetch
 from beam_ingest.formats.xlsx.cells import CellReader, Cells, Style
 from beam_ingest.formats.xlsx.parts import read_cells, read_shared_text
@@ -27,13 +25,7 @@ from beam_ingest.model.withholding import shown
 _ASIAN_DATE_FORMATS = dict.fromkeys([*range(27, 37), *range(50, 59), *range(71, 82)], "y")
 
 
-def _has_formula(block: bytes) -> bool:
-    array = as_array(block)
-    may_have = ((array[:-1] == ord("f")) & (array[1:] == ord(">"))).any()  # which is quicker
-    return bool(may_have and re.search(rb"</(\w+:)?f>", block))
-
-
-def _check_archive(archive: ZipFile) -> None:
+def _check_size(archive: ZipFile) -> None:
     members = archive.infolist()
     strings = sum(m.file_size for m in members if "sharedStrings" in m.filename)
     for size, limit, what in (
@@ -45,18 +37,6 @@ def _check_archive(archive: ZipFile) -> None:
                 f"{what} to over {limit // limits.MIB:,} MiB, the limit for a workbook. "
                 "Deliver it as CSV."
             )
-    # Programs other than spreadsheets write formulas with no result, or with 0, and this flag.
-    books = (archive.read(m) for m in members if m.filename.endswith("workbook.xml"))
-    if not any(re.search(rb'fullCalcOnLoad="(1|true)"', book) for book in books):
-        return
-    for member in (m for m in members if "worksheets/" in m.filename):
-        with archive.open(member) as sheet:
-            while block := sheet.read(limits.CHUNK_BYTES):
-                if _has_formula(block):
-                    raise DataError(
-                        "has formulas that were never calculated. "
-                        "Open it in a spreadsheet and save it again."
-                    )
 
 
 class Sheet(NamedTuple):
@@ -71,6 +51,10 @@ def _styles(sheet: Element) -> list[Style]:
         codes[int(node.attrib["numFmtId"])] = node.get("formatCode", "")
     numbers = (int(node.get("numFmtId", 0)) for node in sheet.iterfind("{*}cellXfs/{*}xf"))
     return [Style.of(codes.get(number, "")) for number in numbers]
+
+
+def _is_set(book: Element, tag: str, flag: str) -> bool:
+    return any(node.get(flag) in ("1", "true") for node in book.iterfind(f"{{*}}{tag}"))
 
 
 class Workbook:
@@ -94,8 +78,10 @@ class Workbook:
             with archive.open(part) as stream:
                 shared = read_shared_text(stream)
         styles = _styles(fromstring(archive.read(part))) if (part := part_of("styles")) else []
-        from_1904 = any(n.get("date1904") in ("1", "true") for n in book.iterfind("{*}workbookPr"))
-        self._reader = CellReader(shared, styles, MAC_EPOCH if from_1904 else WINDOWS_EPOCH)
+        epoch = MAC_EPOCH if _is_set(book, "workbookPr", "date1904") else WINDOWS_EPOCH
+        self._reader = CellReader(shared, styles, epoch)
+        # Programs other than spreadsheets write formulas with no result, or with 0, and this flag.
+        self._is_calculated = not _is_set(book, "calcPr", "fullCalcOnLoad")
 
     def _related(self, part: str) -> dict[str, dict[str, str]]:
         """The parts to which one refers, by their kind and their id."""
@@ -109,7 +95,7 @@ class Workbook:
 
     def cells(self, sheet: Sheet) -> Iterator[Cells]:
         with self._archive.open(sheet.part) as stream:
-            for stored in prefetch(read_cells(stream)):
+            for stored in prefetch(read_cells(stream, self._is_calculated)):
                 yield from self._reader.read(stored)
 
     def top_rows(self, sheet: Sheet, count: int) -> Iterator[tuple[int, list[str]]]:
@@ -126,7 +112,7 @@ def open_workbook(content: Content) -> Iterator[Workbook]:
     with content.open_seekable() as stream:
         try:
             with ZipFile(stream) as archive:
-                _check_archive(archive)
+                _check_size(archive)
                 yield Workbook(archive)
         except (DataError, OSError):
             raise
