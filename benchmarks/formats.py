@@ -1,5 +1,6 @@
 """Avro, Excel and irregular JSON Lines against dlt, and the memory that long rows take."""
 
+import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,14 @@ from benchmarks.loaders import checksum, fresh, new_project
 from benchmarks.measure import BIN, WORK, Cost, in_turn, print_header, print_row, timed
 
 _PEER = [WORK / "peers/bin/python", Path(__file__).with_name("peer_dlt_formats.py")]
+# The small file goes first, so that the time of the large one holds no import.
+_BARE = """import runpy, sys, time
+batches = runpy.run_path(sys.argv[1])["batches"]
+for path in sys.argv[2:]:
+    started = time.perf_counter()
+    for batch in batches(path):
+        pass
+print(time.perf_counter() - started)"""
 _AVRO_TYPES: dict[str, Any] = {
     "int64": "long",
     "float64": "double",
@@ -111,14 +120,21 @@ def _loaded(types: dict[str, str]) -> Any:
     return checksum(WORK / "weir/.weir/warehouse.duckdb", "raw_shop.part", types)
 
 
+def _bare_decode(*files: Path) -> Cost:
+    """What dlt's reader alone takes over the last file. It checks no value and writes nothing."""
+    return Cost(float(subprocess.check_output([_PEER[0], "-c", _BARE, _PEER[1], *files])), 0, 0)
+
+
 def _against_dlt(job: Files, runs: int) -> None:
-    [file] = _folder(job).glob("part_*")
+    small = replace(job, rows=100)
+    [file], [small_file] = (_folder(each).glob("part_*") for each in (job, small))
     contenders = {
-        "floor": lambda: _weir(replace(job, rows=100)),
+        "fixed": lambda: _weir(small),
+        "bare": lambda: _bare_decode(small_file, file),
         "weir": lambda: _weir(job),
         "dlt": lambda: timed([*_PEER, file], fresh("dlt")),
     }
-    floor, weir, dlt = in_turn(contenders, runs).values()
+    fixed, bare, weir, dlt = in_turn(contenders, runs).values()
     # From a workbook, dlt gets a date as a time.
     types = {name: "datetime" if kind == "date" else kind for name, kind in job.types.items()}
     if (ours := _loaded(types)) != (
@@ -126,7 +142,9 @@ def _against_dlt(job: Files, runs: int) -> None:
     ):
         raise SystemExit(f"{job.name}: Weir loaded {ours}, and dlt {theirs}")
     speed = f"{dlt.seconds / weir.seconds:.2f}x"
-    print_row(job.name, f"{job.rows:,} x {len(types)}", weir, dlt, speed, f"{floor.seconds:.2f} s")
+    floor = f"{fixed.seconds:.2f} + {bare.seconds:.2f} s"
+    over = f"{weir.seconds / (fixed.seconds + bare.seconds):.2f}x"
+    print_row(job.name, f"{job.rows:,} x {len(types)}", weir, dlt, speed, floor, over)
 
 
 def _alone(job: Files, runs: int) -> None:
@@ -144,7 +162,8 @@ def run(only: Sequence[str], scale: float, runs: int) -> None:
             if not only or name in only
         ]
 
-    print_header("Input", "Rows x columns", "Weir", "dlt", "Weir's speed", "Weir on 100 rows")
+    floor = "Floor: Weir on 100 rows + bare decode"
+    print_header("Input", "Rows x columns", "Weir", "dlt", "Weir's speed", floor, "Weir / floor")
     for job in chosen(
         ("avro", ORDERS, 500_000),
         ("flights-avro", FLIGHTS, 500_000),
