@@ -12,7 +12,7 @@ from beam_ingest.formats.csv.dialect import Dialect
 from beam_ingest.formats.csv.header_rows import header_rows
 from beam_ingest.formats.csv.quotes import Quotes
 from beam_ingest.formats.header import Header
-from beam_ingest.formats.lines import Bytes, Chunk, Positions, as_array, decode, is_line_end
+from beam_ingest.formats.lines import CR, LF, Bytes, Chunk, Positions, as_array, decode, is_line_end
 from beam_ingest.model.batch import REJECTS, Locate
 
 ENCODING_ADVICE = (
@@ -69,12 +69,16 @@ def _unquote(cells: pa.Array, dialect: Dialect, has_quotes: bool, has_escapes: b
 
 
 def _checked(chunk: Chunk) -> Bytes:
-    decode(chunk, ENCODING_ADVICE)
+    if not chunk.data.isascii():
+        decode(chunk, ENCODING_ADVICE)
     return chunk.data if chunk.data.endswith(b"\n") else chunk.data + b"\n"
 
 
-def _first_lines(chunk: Chunk, line_ends: Positions, record_ends: Positions) -> pa.Array:
-    starts = np.concatenate([[0], record_ends[:-1] + 1])
+def _starts(ends: Positions) -> Positions:
+    return np.concatenate([[0], ends[:-1] + 1])
+
+
+def _lines_at(chunk: Chunk, line_ends: Positions, starts: Positions) -> pa.Array:
     return pa.array(chunk.first_line + np.searchsorted(line_ends, starts))
 
 
@@ -82,17 +86,20 @@ def fast_path_locator(chunk: Chunk, quotes: Quotes) -> Locate:
     """For a chunk whose rows are all its records but the empty lines."""
 
     @cache
-    def records() -> tuple[pa.Array, pa.Array]:
+    def records() -> tuple[Positions, Positions, Positions, pa.Array]:
+        """Where the lines end and the records start, which records are rows, and their text."""
         data = _checked(chunk)
-        line_ends = np.flatnonzero(is_line_end(data))
+        line_ends = chunk.line_ends if data is chunk.data else np.flatnonzero(is_line_end(data))
         record_ends = quotes.outside(line_ends)
-        raw = pc.ascii_rtrim(_slices(data, record_ends), "\r\n")
-        is_row = pc.greater(pc.binary_length(raw), 0)
-        return _first_lines(chunk, line_ends, record_ends).filter(is_row), raw.filter(is_row)
+        initials = as_array(data).take(starts := _starts(record_ends))
+        rows = np.flatnonzero((initials != LF) & (initials != CR))
+        return line_ends, starts, rows, _slices(data, record_ends)
 
     def locate(positions: pa.Array) -> tuple[pa.Array, pa.Array]:
-        lines, raw = records()
-        return lines.take(positions), raw.take(positions)
+        line_ends, starts, rows, raw = records()
+        chosen = rows[np.asarray(positions)]
+        lines = _lines_at(chunk, line_ends, starts[chosen])
+        return lines, pc.ascii_rtrim(raw.take(chosen), "\r\n")
 
     return locate
 
@@ -110,10 +117,10 @@ def cut_cells(
         ends_line = is_line_end(shape)
     cell_ends = quotes.outside(np.flatnonzero(ends_line | (as_array(shape) == ord(delimiter))))
     last_cell = np.flatnonzero(ends_line[cell_ends])
-    first_cell = np.concatenate([[0], last_cell[:-1] + 1])
+    first_cell = _starts(last_cell)
     widths = last_cell - first_cell + 1
     record_ends = cell_ends[last_cell]
-    lines = _first_lines(chunk, line_ends, record_ends)
+    lines = _lines_at(chunk, line_ends, _starts(record_ends))
     raw, cells = _slices(data, record_ends), _slices(data, cell_ends)
 
     def is_empty(text: pa.Array) -> np.typing.NDArray[np.bool_]:

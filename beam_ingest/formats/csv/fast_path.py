@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -28,11 +29,12 @@ _FAILED_COLUMN = re.compile(r"In CSV column #(\d+):")
 def _holds_hex(data: Bytes) -> bool:
     """Whether a cell may start with 0x, which Arrow would read as an integer and wrap round."""
     array = as_array(data)
-    for letter in (letter for letter in b"xX" if letter in data):
-        before = np.flatnonzero(array[1:] == letter)
-        zeros = before[array[before] == ord("0")]
-        if len(zeros) and (zeros[0] == 0 or not array[zeros - 1].tobytes().isalnum()):
-            return True
+    for letter, start in product((letter for letter in b"xX" if letter in data), (0, 1)):
+        pairs = array[start : start + (len(array) - start) // 2 * 2].view("<u2")
+        if (is_found := pairs == letter << 8 | ord("0")).any():
+            zeros = start + 2 * np.flatnonzero(is_found)
+            if zeros[0] == 0 or not array[zeros - 1].tobytes().isalnum():
+                return True
     return False
 
 

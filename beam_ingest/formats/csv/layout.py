@@ -9,6 +9,7 @@ from itertools import islice
 from beam_ingest.errors import DataError
 from beam_ingest.formats.csv.cells import ENCODING_ADVICE
 from beam_ingest.formats.csv.dialect import Dialect
+from beam_ingest.formats.csv.quotes import QuoteFinder
 from beam_ingest.formats.header import Header, by_position, find_header
 from beam_ingest.formats.lines import Chunk, decode, without_bom
 from beam_ingest.limits import MAX_TITLE_LINES
@@ -28,6 +29,7 @@ class Layout:
     # The offset and the line at which the records begin.
     start: int
     first_line: int
+    quotes: QuoteFinder
     # Whether it has several chunks, so that no one of them can settle the value format.
     is_long: bool = False
 
@@ -85,4 +87,5 @@ def read_layout(head: bytes, table: TableSpec, preferred: str) -> Layout | None:
         delimiter = next(fitting, delimiters[0])
     value_format = ValueFormat(options.decimal, infers_decimal=True, doubts_point=delimiter == ";")
     start = size - len(head) + sum(map(len, islice(_lines(head), skipped)))
-    return Layout(marks._replace(delimiter=delimiter), header, value_format, start, skipped + 1)
+    dialect = marks._replace(delimiter=delimiter)
+    return Layout(dialect, header, value_format, start, skipped + 1, QuoteFinder(dialect))

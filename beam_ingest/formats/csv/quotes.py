@@ -35,13 +35,11 @@ def _regular_quotes(data: Bytes, delimiter: str, quote: int, is_partial: bool) -
     array = as_array(data)
     quotes = np.flatnonzero(array == quote)
     opens, closes = quotes[0::2], quotes[1::2]
-    is_edge = np.zeros(256, bool)
-    is_edge[[ord(delimiter), LF, CR, quote]] = True
-    if (
-        (is_partial or len(opens) == len(closes))
-        and is_edge[array.take(opens - 1, mode="clip")].all()
-        and is_edge[array.take(closes + 1, mode="clip")].all()
-    ):
+    sides = np.concatenate(
+        [array.take(opens - 1, mode="clip"), array.take(closes + 1, mode="clip")]
+    )
+    is_edge = (sides == quote) | (sides == ord(delimiter)) | (sides == LF) | (sides == CR)
+    if (is_partial or len(opens) == len(closes)) and is_edge.all():
         return Quotes(opens, np.append(closes, len(data))[: len(opens)], _NONE, True)
     return None
 
@@ -85,13 +83,33 @@ def swallowed_rows(data: Bytes, quotes: Quotes, delimiter: str, width: int) -> r
     return range(0)
 
 
-def last_record_end(data: Bytes, dialect: Dialect) -> int:
-    data = dialect.masked(data)
-    quotes = find_quotes(data, dialect, is_partial=True)
-    end = last_line_end(data)
-    while end and not len(quotes.outside(np.array([end - 1]))):
-        end = last_line_end(data, int(quotes.opens[np.searchsorted(quotes.opens, end - 1) - 1]))
-    return end
+class QuoteFinder:
+    """Finds a block's quotes once: to cut it after its last record, and then to parse it."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._last: tuple[Bytes, int, Quotes] | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[Dialect]]:
+        return QuoteFinder, (self._dialect,)
+
+    def record_end(self, block: Bytes) -> int:
+        data = self._dialect.masked(block)
+        quotes = find_quotes(data, self._dialect, is_partial=True)
+        end = last_line_end(data)
+        while end and not len(quotes.outside(np.array([end - 1]))):
+            end = last_line_end(data, int(quotes.opens[np.searchsorted(quotes.opens, end - 1) - 1]))
+        self._last = (block, end, quotes) if quotes.is_regular else None
+        return end
+
+    def of_chunk(self, chunk: Bytes, masked: Bytes) -> Quotes:
+        """A chunk is mostly the last block itself, cut short in place."""
+        last, self._last = self._last, None
+        if not (last and last[0] is chunk and last[1] == len(chunk)):
+            return find_quotes(masked, self._dialect)
+        quotes = last[2]
+        count = np.searchsorted(quotes.opens, len(chunk))
+        return quotes._replace(opens=quotes.opens[:count], closes=quotes.closes[:count])
 
 
 def likely_record_start(data: Bytes, dialect: Dialect) -> int:

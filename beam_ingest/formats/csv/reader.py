@@ -1,6 +1,6 @@
 """CSV and TSV. Arrow types regular text on a fast path; the rest is cut cell by cell."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -18,8 +18,6 @@ from beam_ingest.formats.csv.footer import without_footer
 from beam_ingest.formats.csv.layout import HEAD_BYTES, Layout, read_layout
 from beam_ingest.formats.csv.quotes import (
     Quotes,
-    find_quotes,
-    last_record_end,
     likely_record_start,
     swallowed_rows,
 )
@@ -50,7 +48,7 @@ def _check_quotes(chunk: Chunk, masked: Bytes, quotes: Quotes, layout: Layout) -
 
 def _parse(layout: Layout, table: TableSpec, unparsed: set[int], chunk: Chunk) -> Iterator[Batch]:
     masked = layout.dialect.masked(chunk.data)
-    quotes = find_quotes(masked, layout.dialect)
+    quotes = layout.quotes.of_chunk(chunk.data, masked)
     if table.ingest.csv.quote is None:
         _check_quotes(chunk, masked, quotes, layout)
     is_plain = masked is chunk.data or masked == chunk.data
@@ -66,10 +64,6 @@ def _parse(layout: Layout, table: TableSpec, unparsed: set[int], chunk: Chunk) -
     )
 
 
-def _record_end(layout: Layout) -> Callable[[Bytes], int]:
-    return partial(last_record_end, dialect=layout.dialect)
-
-
 def _open(
     stream: BinaryIO, table: TableSpec, delimiter: str, content: Content | None = None
 ) -> tuple[Layout, Iterator[Chunk]] | None:
@@ -80,7 +74,7 @@ def _open(
     if (layout := read_layout(head, table, delimiter)) is None:
         return None
     start = Chunk(head[layout.start :], layout.first_line)
-    rest = chunks(stream, _record_end(layout), start)
+    rest = chunks(stream, layout.quotes.record_end, start)
 
     def check(line: FooterLine) -> None:
         if content:
@@ -144,7 +138,7 @@ class Csv(FileFormat):
         guess = partial(likely_record_start, dialect=layout.dialect)
         return Text(
             partial(_parse, layout, table, set()),
-            _record_end(layout),
+            layout.quotes.record_end,
             layout.start,
             layout.first_line,
             guess if layout.dialect.quote else None,
