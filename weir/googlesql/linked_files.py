@@ -52,11 +52,14 @@ def own_folder(catalog: Catalog) -> Path:
     return folder
 
 
-def write_files(catalog: Catalog, query: str) -> list[str]:
-    """For long rows, in any order. The files last until `tidy`, unless a table links them."""
+def write_files(catalog: Catalog, query: str, are_long: bool = True) -> list[str]:
+    """Its rows in any order. The files last until `tidy`, unless a table links them."""
+    # A dictionary would hide from `long_bytes` how long the values are that repeat.
+    dictionary = 0 if are_long else _VECTOR_ROWS
     [(_, paths)] = catalog.rows(f"""
         COPY ({query}) TO {native_text(str(own_folder(catalog)))} (
-            FORMAT parquet, COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0,
+            FORMAT parquet, COMPRESSION uncompressed, PARQUET_VERSION v2,
+            DICTIONARY_SIZE_LIMIT {dictionary}, WRITE_BLOOM_FILTER false,
             ROW_GROUP_SIZE_BYTES {long_rows.ROW_GROUP_BYTES}, FILE_SIZE_BYTES {_FILE_BYTES},
             APPEND, RETURN_FILES
         )

@@ -135,6 +135,8 @@ class DuckWarehouse:
         self._worker = ThreadPoolExecutor(1)
         self._is_in_transaction, self._is_read_only = False, read_only
         self._staged: dict[str, StagedFiles] = {}
+        # Of the load that is being committed.
+        self._extracted: StagedFiles | None = None
         self._has_long_rows = False
 
     def _call(self, work: Callable[[], _T], sql: str = "") -> _T:
@@ -188,12 +190,16 @@ class DuckWarehouse:
         return self._call(partial(LinkedTable, self._session.catalog, Name(*table)))
 
     def _insert(self, statement: FileInsert) -> None:
-        rows = statement.rows
-        if self._has_long_rows and rows.staged not in self._staged:
+        """DuckDB writes Parquet in a third of the time that an insert takes."""
+        rows, catalog, extracted = statement.rows, self._session.catalog, self._extracted
+        if rows.staged not in self._staged and (
+            self._has_long_rows
+            or (extracted and self._call(partial(extracted.are_worth_keeping, catalog, rows)))
+        ):
             query = f"select {names(rows.columns)} from {rows.staged}"
             rows = rows._replace(staged=self._stage_as_files(f"new_{uuid4().hex}", query))
         files = self._staged.get(rows.staged)
-        if not (files and self._call(partial(files.link, self._session.catalog, rows))):
+        if not (files and self._call(partial(files.link, catalog, rows))):
             self.rows(statement)
 
     def _update_long_rows(self, update: Update) -> None:
@@ -420,7 +426,7 @@ class DuckWarehouse:
     def _stage_as_files(self, name: str, sql: str) -> str:
         self.rows(f"create or replace temp view {_WRITTEN} as {sql}")
         write = partial(StagedFiles.of_query, self._session.catalog, name, f"from {_WRITTEN}")
-        return self._show(self._call(write))
+        return self._show(self._call(partial(write, self._has_long_rows)))
 
     def _stage_numbered(self, name: str, sql: str) -> str:
         return self._show(self._staged[self.stage_query(name, sql)].numbered())
@@ -440,7 +446,7 @@ class DuckWarehouse:
         [(threads,)] = self._native("select current_setting('threads')")
         try:
             with LINKING:
-                self._call(partial(own_folder, self._session.catalog))  # which no rollback forgets
+                self._call(partial(own_folder, self._session.catalog))
                 settings = {**_FOR_LONG_ROWS, f"variable {MAY_WRITE}": "true"}
                 self._native("; ".join(f"set {name} = {value}" for name, value in settings.items()))
                 self._has_long_rows = True
@@ -455,7 +461,10 @@ class DuckWarehouse:
     @contextmanager
     def loading(self, table: Relation, staged: str) -> Iterator[StageQuery | None]:
         """Long rows stay in Parquet, as DuckDB's own storage hands out 2,048 rows at a time."""
-        catalog, files = self._session.catalog, self._staged.get(staged)
+        catalog = self._session.catalog
+        files = self._extracted = self._staged.get(staged)
+        if files and files.is_large:
+            self._call(partial(own_folder, catalog))  # so that no rollback leaves a stray one
         linked, overgrown, is_long = self._linked(table), None, False
         if files and self._call(partial(files.long_bytes, catalog)):
             is_long = self._call(partial(files.has_many_long_rows, catalog))

@@ -29,11 +29,12 @@ class StagedFiles:
         return cls(name, paths, values)
 
     @classmethod
-    def of_query(cls, catalog: Catalog, name: str, query: str) -> Self:
-        """Writes long rows to files. The query is in DuckDB's SQL."""
+    def of_query(cls, catalog: Catalog, name: str, query: str, are_long: bool) -> Self:
+        """Writes the files. The query is in DuckDB's SQL."""
         # Under other names, so that none hides those that `numbered` reads.
         columns = {f"c{number}": column for number, column in enumerate(catalog.bind(query))}
-        paths = write_files(catalog, f"from ({query}) as _written({', '.join(columns)})")
+        renamed = f"from ({query}) as _written({', '.join(columns)})"
+        paths = write_files(catalog, renamed, are_long)
         return cls(name, paths, {own: f"{c}::{kind}" for c, (own, kind) in columns.items()})
 
     def numbered(self) -> Self:
@@ -57,16 +58,16 @@ class StagedFiles:
         return sum(long_bytes(catalog, self._listed).values())
 
     def has_many_long_rows(self, catalog: Catalog) -> bool:
-        return self._is_large and self.long_bytes(catalog) >= max(LINKED_FROM_BYTES, 1)
+        return self.is_large and self.long_bytes(catalog) >= max(LINKED_FROM_BYTES, 1)
 
     @property
-    def _is_large(self) -> bool:
+    def is_large(self) -> bool:
         return sum(Path(path).stat().st_size for path in self.paths) >= LINKED_FROM_BYTES
 
-    def _are_worth_keeping(self, catalog: Catalog, rows: StagedRows, has_files: bool) -> bool:
+    def are_worth_keeping(self, catalog: Catalog, rows: StagedRows) -> bool:
         """A merge would soon have to copy short rows, and files of many loads slow each query."""
-        is_wanted = self._is_large and not (has_files or rows.is_merged_into)
-        return is_wanted or self.has_many_long_rows(catalog)
+        is_unwanted = rows.is_merged_into or LinkedTable(catalog, Name(*rows.table)).files
+        return self.is_large and (not is_unwanted or self.has_many_long_rows(catalog))
 
     def _fit(self, catalog: Catalog, rows: StagedRows, table: Table) -> bool:
         """Whether an insert stores each value as it is, and a view can stand for the table."""
@@ -82,12 +83,12 @@ class StagedFiles:
 
     def link(self, catalog: Catalog, rows: StagedRows) -> bool:
         """Whether the table took the files, in place of a copy of their rows."""
-        linked = LinkedTable(catalog, name := Name(*rows.table))
-        if not self._are_worth_keeping(catalog, rows, bool(linked.files)):
+        name = Name(*rows.table)
+        if not self.are_worth_keeping(catalog, rows):
             return False
         if not ((table := catalog.table(None, *name)) and self._fit(catalog, rows, table)):
             return False
         values = {column: self.values[column] for column in rows.columns}
         values |= {column: native_text(str(value)) for column, value in rows.constants.items()}
-        linked.link(self.paths, values)
+        LinkedTable(catalog, name).link(self.paths, values)
         return True
