@@ -13,6 +13,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_ingest import limits, machine
 from beam_ingest.errors import DataError, UsageError
+from beam_ingest.pipeline.beam_internals import end_bundles_promptly
 from beam_ingest.pipeline.extract import ShardResult, extract_shard
 from beam_ingest.pipeline.saved import load_plan
 from beam_ingest.pipeline.shards import cut_shards, group_deliveries
@@ -75,6 +76,7 @@ def run_locally(plan_paths: Sequence[str]) -> None:
     """On threads of this process: Arrow does the work outside the GIL."""
     # It warns that in_memory workers share the GIL; the other modes listen on every interface.
     logging.getLogger("apache_beam").setLevel(logging.ERROR)
+    end_bundles_promptly()
     options = PipelineOptions(
         [],
         runner="FnApiRunner",  # DirectRunner would try to download Prism
