@@ -259,11 +259,14 @@ class DuckWarehouse:
         return self._call(run)
 
     def _describe_table(self, relation: Relation) -> list[tuple[Any, ...]] | None:
-        """None for a view too, and within a transaction."""
-        name = native_name(*relation)
-        probe = f"from pragma_storage_info({native_text(name)}) limit 0"
-        is_table = not self._is_in_transaction and self._if_found(probe) == []
-        return self._native(f"describe {name}") if is_table else None
+        """None for a view too."""
+        catalog = self._session.catalog
+
+        def describe() -> list[tuple[Any, ...]] | None:
+            is_table = relation.dataset and catalog.is_native_table(name := Name(*relation))
+            return catalog.rows(f"describe {catalog.quoted(name)}") if is_table else None
+
+        return self._call(describe)
 
     def _describe(self, relation: Relation) -> list[tuple[Any, ...]]:
         """A row for each column, which starts with its name and type."""
