@@ -53,20 +53,19 @@ def _watching(root: Path) -> Iterator[Save]:
 
         try:
             read_until("Watching")
-            time.sleep(_PAUSE)
             yield save
         finally:
             process.send_signal(signal.SIGINT)
 
 
 def _examples(names: Sequence[str], runs: int) -> None:
-    """Each edit adds a comment. A model's first save finds none of its statements translated."""
+    """Each edit adds a comment. Each model has a watch of its own, so its first save is cold."""
     timed([BIN / "weir", "init", "."], root := fresh("watch-examples"))
     timed([BIN / "weir", "run"], root)
     files = sorted(root.glob("dbt_project/models/**/*.sql"))
     print_header("Model of the examples", "First save", "Later saves")
-    with _watching(root) as save:
-        for file in (file for file in files if not names or file.stem in names):
+    for file in (file for file in files if not names or file.stem in names):
+        with _watching(root) as save:
             texts = [f"{file.read_text()}-- {number}\n" for number in range(runs + 1)]
             first, *later = (save(partial(file.write_text, text)) for text in texts)
             print_row(file.stem, f"{first:.2f} s", f"{median(later):.2f} s")

@@ -67,6 +67,7 @@ def test_each_save_is_checked_built_tested_and_compared(project, warm):
     project.write(MART, SQL.format(1))
     project.weir("run")
     with watching(project) as (process, save):
+        assert "no difference in totals" in save({MART: SQL.format("(2 - 1)")})
         answer = save({MART: SQL.format("if(id = 1, 2, 1)")})
         assert "Check   3 passed\nModels  1 built\nTests   2 passed\n" in answer
         assert "totals, against analytics.totals" in answer
