@@ -152,8 +152,22 @@ _JOBS = {
 }
 
 
+def _growth(models: int) -> None:
+    """Weir alone, once, by its CPU time and that of its dbt."""
+    jobs, sizes = ("first", "again", "edit"), (models, 10 * models)
+    seconds = [[getattr(tool, job)().cpu_seconds for job in jobs] for tool in map(_Weir, sizes)]
+    print_header("CPU time of `weir run`", *(f"{size:,} models" for size in sizes), "Growth")
+    for job, usual, large in zip(jobs, *seconds, strict=True):
+        print_row(_JOBS[job], f"{usual:.1f} s", f"{large:.1f} s", f"{large / usual:.1f}x")
+
+
 def run(only: Sequence[str], scale: float, runs: int) -> None:
+    """The jobs are those above, and `growth`."""
     models = max(CHAIN, int(200 * scale))
+    if not only or "growth" in only:
+        _growth(models)
+    if set(only) == {"growth"}:
+        return
     tools = _Weir(models), _SQLMesh(models)
     if only and "first" not in only:
         for tool in tools:
