@@ -64,7 +64,8 @@ def _dags(models: int) -> Commands:
     task = {"DAG_ID": "shop", "TASK_ID": f"dbt.{model_name(0)}"}
     running = {f"_AIRFLOW_PARSING_CONTEXT_{key}": value for key, value in task.items()}
     yield "Parsing the DAG file, with Airflow's imports", parse
-    yield "The same, as a model's task does", partial(parse, **running)
+    (as_task := partial(parse, **running))()  # a run's first task writes the slices
+    yield "The same, as a model's task does", as_task
 
 
 def _deploy(models: int) -> Commands:

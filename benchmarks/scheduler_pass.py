@@ -48,7 +48,7 @@ def _pass_seconds(dag_id: str, done: set[str]) -> float:
 
 if __name__ == "__main__":
     initdb()
-    DagBundlesManager().sync_bundles_to_db()
+    DagBundlesManager().sync_bundles_to_db()  # type: ignore[no-untyped-call]
     bag = DagBag("dags")
     ours = bag.dags["shop"]
     bag.bag_dag(_plain_like(ours))
