@@ -61,7 +61,15 @@ def test_each_kind_of_write_counts_for_its_own_table_alone(path):
             assert (now[ONE] != before[ONE], reads) == (True, {"One"}), sql
             before = now
         writer.publish({ONE: OTHER}, lambda _: (writer.stamps(TABLES), warehouse.stamps(TABLES)))
-        assert stamps_and_reads(warehouse)[0][ONE] == before[OTHER]
+        assert stamps_and_reads(warehouse) == (dict.fromkeys(TABLES, before[OTHER]), set())
+        # What a transaction saw is void if it fails, or if another writes meanwhile.
+        writer.rows("insert d.other values (8)")
+        with suppress(ZeroDivisionError):
+            writer.publish({ONE: OTHER}, lambda _: (writer.stamps(TABLES), 1 / 0))
+        assert stamps_and_reads(warehouse)[1] == {"other"}
+        delete = "delete d.other where n = 8"
+        writer.publish({ONE: OTHER}, lambda _: (writer.stamps(TABLES), warehouse.rows(delete)))
+        assert stamps_and_reads(warehouse)[1] == {"One", "other"}
     assert read_anew(path) == set()
     with closing(DuckWarehouse(path)) as warehouse:
         warehouse.rows("drop schema d cascade")

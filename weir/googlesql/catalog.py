@@ -18,7 +18,7 @@ import duckdb
 from weir.googlesql.callback import CALLBACK, create_function, register_for
 from weir.googlesql.database import FACTS, SHARED, StoredFacts, database_of
 from weir.googlesql.duck_sql import native_name, native_text
-from weir.googlesql.known_stamps import ReadStamps, written_by
+from weir.googlesql.known_stamps import KnownStamps, OwnStamps, ReadStamps, written_by
 from weir.googlesql.macros import define, needed_by
 from weir.googlesql.messages import JobError
 from weir.sql import Relation
@@ -82,7 +82,7 @@ class Catalog:
         # In a transaction: the facts as it sees them, and its changes to them.
         self._own_facts: StoredFacts = None
         self._changes: list[_Changes] = []
-        self._written: set[str | None] = set()
+        self._own_stamps = OwnStamps(self.shared.stamps)
         self._temporary_macros: set[str] = set()
         self._has_callback, self._is_atomic = register_for(connection), False
         # The facts of temporary objects, by kind of object and name.
@@ -122,15 +122,19 @@ class Catalog:
         try:
             return self.connection.execute(text)
         finally:
-            note = self._written.add if self.in_transaction else self.shared.stamps.forget
-            note(written_by(text))
+            if written := written_by(text):
+                self._stamps.forget(written)
 
     def rows(self, text: str) -> list[tuple[Any, ...]]:
         return self.execute(text).fetchall()
 
     def stamps(self, tables: Collection[Relation], read: ReadStamps) -> dict[Relation, str]:
-        """Reads only those of tables that may have changed. A transaction has a view of its own."""
-        return dict(read(tables)) if self.in_transaction else self.shared.stamps.read(tables, read)
+        """Reads only those of tables that may have changed."""
+        return self._stamps.read(tables, read)
+
+    @property
+    def _stamps(self) -> KnownStamps:
+        return self._own_stamps if self.in_transaction else self.shared.stamps
 
     def define(self, text: str, *, stored: bool = False) -> None:
         """Defines the macros that a translated text calls. With `stored`, they have to last."""
@@ -234,17 +238,17 @@ class Catalog:
     def begin(self) -> None:
         if not (self._has_callback or self._is_atomic):
             create_function(self.connection)
-        self._own_facts, self._changes, self._written = self.shared.facts, [], set()
+        self._own_facts, self._changes = self.shared.facts, []
+        self._own_stamps = OwnStamps(self.shared.stamps)
         self.connection.execute("BEGIN")
         self.in_transaction = True
 
     def commit(self) -> None:
         try:
             self.connection.execute("COMMIT")
+            self.in_transaction = False
         finally:
-            for written in self._written:
-                self.shared.stamps.forget(written)
-        self.in_transaction = False
+            self.shared.stamps.follow(self._own_stamps, has_committed=not self.in_transaction)
         for changes in self._changes:
             self._note_facts(changes)
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
+from threading import RLock
 
 import duckdb
 
@@ -62,6 +63,7 @@ class KnownStamps:
         # it goes nowhere.
         self._places: dict[str, list[tuple[Relation, str]]] = {}
         self._loaded: object = None
+        self.writes, self._lock = 0, RLock()
 
     def read(self, tables: Collection[Relation], read_anew: ReadStamps) -> dict[Relation, str]:
         places = {table: self._places.setdefault(_key(*table), []) for table in tables}
@@ -71,11 +73,21 @@ class KnownStamps:
             places[table].append((table, stamp))
         return {**known, **new}
 
-    def forget(self, written: str | None) -> None:
-        if written == _ALL:
-            self._places.clear()
-        elif written:
+    def forget(self, written: str) -> None:
+        with self._lock:
+            self.writes += 1
+            if written == _ALL:
+                self._places.clear()
             self._places.pop(written, None)
+
+    def follow(self, own: "OwnStamps", has_committed: bool) -> None:
+        """After a COMMIT. What the transaction saw stands if no other has written meanwhile."""
+        with self._lock:
+            stands = has_committed and self.writes == own.writes_before
+            for written in own.written:
+                self.forget(written)
+            if stands:
+                self._places.update({key: place for key, place in own._places.items() if place})
 
     def _all(self) -> list[tuple[Relation, str]]:
         return [entry for place in self._places.values() for entry in place]
@@ -94,3 +106,15 @@ class KnownStamps:
                 connection.execute("CHECKPOINT")  # which closing would do
                 if state := _state(database):
                     keep(file, stamps, state)
+
+
+class OwnStamps(KnownStamps):
+    """Those of an open transaction, which sees other rows than all other connections do."""
+
+    def __init__(self, shared: KnownStamps) -> None:
+        super().__init__()
+        self.writes_before, self.written = shared.writes, set[str]()
+
+    def forget(self, written: str) -> None:
+        super().forget(written)
+        self.written.add(written)
