@@ -3,11 +3,14 @@
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import duckdb
+import psutil  # type: ignore[import-untyped]
 
 from benchmarks.inputs import FLIGHTS, NARROW, ORDERS, TAGGED_ORDERS, TEXT, US_ORDERS, WIDE, Files
 from benchmarks.measure import BIN, WORK, Cost, in_turn, print_header, print_row, timed
@@ -82,7 +85,9 @@ def checksum(database: Path, table: str, types: Mapping[str, str]) -> Any:
         return connection.execute(f"select count(*), sum(hash({values})) from {table}").fetchall()
 
 
-def _compare(label: str, types: Mapping[str, str], costs: Mapping[str, Cost]) -> None:
+def _compare(
+    label: str, types: Mapping[str, str], costs: Mapping[str, Cost], note: str = ""
+) -> None:
     """Prints the job's row, once Weir's table is seen to equal dlt's, or else the floor's."""
     peer = (WORK / "dlt/peer.duckdb", "raw.part") if "dlt" in costs else (WORK / _FLOOR, "part")
     ours = checksum(_OURS, "raw_shop.part", types)
@@ -90,7 +95,9 @@ def _compare(label: str, types: Mapping[str, str], costs: Mapping[str, Cost]) ->
         raise SystemExit(f"{label}: Weir loaded {ours}, and its peer {theirs}")
     weir, dlt, floor = costs["weir"], costs.get("dlt"), costs["floor"]
     against = (dlt, f"{dlt.seconds / weir.seconds:.2f}x") if dlt else ("", "")
-    print_row(label, f"{ours[0][0]:,} x {len(types)}", weir, *against, f"{floor.seconds:.2f} s")
+    print_row(
+        label, f"{ours[0][0]:,} x {len(types)}", weir, *against, f"{floor.seconds:.2f} s{note}"
+    )
 
 
 def _files(job: Files, runs: int) -> None:
@@ -120,20 +127,35 @@ def _dump(source: Any) -> str:
     return f"{client} -e 'select * from part'"
 
 
+def _server_cpu() -> float:
+    """Between two runs, the server's processes are the only ones under this one."""
+    total = 0.0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])  # with those of its children that have ended
+    return total
+
+
 def _database(job: Table, runs: int) -> None:
+    server_seconds = []
     with getattr(servers, job.server)() as source:
         source.execute(job.sql)
 
         def weir() -> Cost:
             project = new_project(job.types, database={"connection": "shop"}, mode="replace")
-            return timed([BIN / "weir", "ingest"], project.root, WEIR_CONN_SHOP=source.url)
+            before = _server_cpu()
+            cost = timed([BIN / "weir", "ingest"], project.root, WEIR_CONN_SHOP=source.url)
+            server_seconds.append(_server_cpu() - before)
+            return cost
 
         contenders = {
             "weir": weir,
             "dlt": lambda: timed([*_PEER, source.url, "database"], fresh("dlt")),
             "floor": lambda: timed(["sh", "-c", f"{_dump(source)} > /dev/null"], WORK),
         }
-        _compare(job.name, job.types, in_turn(contenders, runs))
+        costs = in_turn(contenders, runs)
+    cpu = f"{median(server_seconds):.1f} s of the server's, {costs['weir'].cpu_seconds:.1f} s"
+    _compare(job.name, job.types, costs, f"; Weir's load takes {cpu} of its own CPU")
 
 
 def _merge(scale: float, runs: int) -> None:

@@ -12,4 +12,4 @@ class _PromptSampler(statesampler.StateSampler):  # type: ignore[misc]
 
 def end_bundles_promptly() -> None:
     """A bundle's end waits for the thread that times its steps, which sleeps 0.2 s at a time."""
-    statesampler.StateSampler = _PromptSampler  # type: ignore[misc]
+    statesampler.StateSampler = _PromptSampler

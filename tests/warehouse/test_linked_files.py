@@ -223,3 +223,42 @@ def test_long_rows_of_small_loads_move_into_files_as_they_add_up(project, monkey
         project.ingest()
     assert own_rows(project) == 1
     assert project.rows() == [(number, "x" * 60_000) for number in range(3)]
+
+
+@pytest.mark.slow
+def test_json_arrays_and_structs_are_kept_as_an_insert_stores_them(project, monkeypatch):
+    boxes = "array<struct<size numeric, extra json, tags array<string>>>"
+    nested = {
+        "id": "int64",
+        "box": "struct<at timestamp, tags array<int64>>",
+        "tags": "array<date>",
+    }
+    with_json = nested | {"body": "json", "boxes": boxes}
+    lines = [
+        """{"id": 1, "body": {"b": 1e2, "a": [1.50], "b": 2},
+            "boxes": [{"extra": {"z": 1, "y": 2}}],
+            "box": {"at": "2024-01-02T03:04:05+01:00"}, "tags": ["2024-02-29"]}""",
+        '{"id": 2, "body": "text", "boxes": [{"size": 1.5, "tags": ["a"]}], "box": null}',
+        '{"id": 3, "body": null}',
+    ]
+    for suffix, from_bytes in (("copied", 1 << 20), ("linked", 0)):
+        monkeypatch.setattr("weir.warehouse.duck_staging.LINKED_FROM_BYTES", from_bytes)
+        for table, columns in ((f"nested_{suffix}", nested), (f"json_{suffix}", with_json)):
+            project.declare(columns, table)
+            project.deliver(f"{table}.jsonl", "\n".join(line.replace("\n", "") for line in lines))
+        project.ingest()
+        assert len(kept_files(project.root / ".weir")) == (0 if from_bytes else 2)
+    with duckdb.connect(project.root / ".weir/warehouse.duckdb") as other_program:
+        for kind in ("nested", "json"):
+            copied, linked = (
+                other_program.sql(
+                    "select * exclude (_load_id, _loaded_at, _file)"
+                    f" from raw_shop.{kind}_{suffix} order by id"
+                )
+                for suffix in ("copied", "linked")
+            )
+            assert linked.types == copied.types
+            assert (
+                linked.select("columns(*)::varchar").fetchall()
+                == copied.select("columns(*)::varchar").fetchall()
+            )

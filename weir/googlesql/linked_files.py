@@ -189,17 +189,17 @@ class LinkedTable:
 
     def _selected(self, values: Mapping[str, str]) -> str:
         return ", ".join(
-            f"{values.get(name, '[]' if kind.id == 'list' else 'null')}::{kind}"
+            f"{values.get(name.lower(), '[]' if kind.id == 'list' else 'null')}::{kind}"
             f" as {native_name(name)}"
             for name, kind in self._catalog.columns(self._name) or ()
         )
 
     def columns(self) -> dict[str, str]:
         """As `link` takes them, for files that hold the table's own columns."""
-        return {name: native_name(name) for name, _ in self._catalog.columns(self._name) or ()}
+        return {n.lower(): native_name(n) for n, _ in self._catalog.columns(self._name) or ()}
 
     def link(self, paths: Sequence[str], values: Mapping[str, str]) -> None:
-        """Adds the rows of Parquet files to the table. A column that `values` lacks is empty."""
+        """Adds the rows of Parquet files. `values` are by name in lower case; others stay empty."""
         catalog, selected = self._catalog, self._selected(values)
         with catalog.atomic():
             files = _keep(paths, own_folder(catalog))
@@ -225,7 +225,7 @@ class LinkedTable:
     def overgrown(self, from_bytes: int) -> str | None:
         """A query of the last rows in DuckDB's own storage, if one vector of them has that size."""
         catalog, columns = self._catalog, self.columns()
-        if "rowid" in map(str.lower, columns):  # which hides DuckDB's own
+        if "rowid" in columns:  # which hides DuckDB's own
             return None
         last = f"SELECT rowid FROM {self.target} ORDER BY rowid DESC LIMIT {_VECTOR_ROWS}"
         [(first,)] = catalog.rows(f"SELECT coalesce(min(rowid), 0) FROM ({last})")
@@ -243,7 +243,7 @@ class LinkedTable:
         catalog = self._catalog
         if not (files and catalog.rows(f"SELECT getvariable('{MAY_WRITE}')")[0][0]):
             return []
-        if _ROW in map(str.lower, self.columns()):  # which hides DuckDB's own
+        if _ROW in self.columns():  # which hides DuckDB's own
             return []
         return [file for file in self.long_files() if file in files]
 

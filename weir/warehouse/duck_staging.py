@@ -11,9 +11,13 @@ from weir.googlesql.linked_files import LinkedTable, long_bytes, write_files
 from weir.warehouse.base import StagedRows
 
 # Less is copied in a moment, and then each query is spared the opening of the files.
-LINKED_FROM_BYTES = 16 << 20
+LINKED_FROM_BYTES = 4 << 20
 # Each file may hold a number column in a smaller type of its own.
 _WIDE = {"int64": "::bigint", "numeric": "::decimal(38, 9)"}
+
+
+def _lowered(by_name: Mapping[str, object]) -> dict[str, str]:
+    return {name.lower(): str(value) for name, value in by_name.items()}
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,12 @@ class StagedFiles:
 
     def _fit(self, catalog: Catalog, rows: StagedRows, table: Table) -> bool:
         """Whether an insert stores each value as it is, and a view can stand for the table."""
-        given = dict(catalog.columns(Name("", self.name)) or ())
+        given = _lowered(dict(catalog.columns(Name("", self.name)) or ()))
+        stored = _lowered(table.columns)
         arrays = {name.lower() for name, kind in table.columns.items() if kind.id == "list"}
         return (
-            all(str(given[name]) == str(table.columns.get(name)) for name in rows.columns)
-            and table.columns.keys() >= rows.constants.keys()
+            all(given[name] == stored.get(name) for name in map(str.lower, rows.columns))
+            and stored.keys() >= rows.constants.keys()
             and table.kind == "BASE TABLE"
             and all(name in arrays and text == "[]" for name, text in table.defaults.items())
             and not (table.required or table.description or table.descriptions)
@@ -88,7 +93,8 @@ class StagedFiles:
             return False
         if not ((table := catalog.table(None, *name)) and self._fit(catalog, rows, table)):
             return False
-        values = {column: self.values[column] for column in rows.columns}
+        own = _lowered(self.values)
+        values = {column: own[column] for column in map(str.lower, rows.columns)}
         values |= {column: native_text(str(value)) for column, value in rows.constants.items()}
         LinkedTable(catalog, name).link(self.paths, values)
         return True
