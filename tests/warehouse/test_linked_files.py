@@ -215,7 +215,7 @@ def test_long_rows_never_enter_duckdbs_own_storage(project):
 @pytest.mark.slow
 def test_long_rows_of_small_loads_move_into_files_as_they_add_up(project, monkeypatch):
     monkeypatch.setattr("weir.warehouse.duck_staging.LINKED_FROM_BYTES", 1 << 20)
-    monkeypatch.setattr("weir.warehouse.duck._MOVED_OUT_FROM_BYTES", 100_000)
+    monkeypatch.setattr("weir.warehouse.duck_loads._MOVED_OUT_FROM_BYTES", 100_000)
     project.declare({"id": "int64", "text": "string"})
     for number in range(3):
         assert not kept_files(project.root / ".weir")
