@@ -10,6 +10,7 @@ from dbt.clients.jinja import MacroGenerator, get_rendered
 from dbt.context.manifest import ManifestContext
 from dbt.contracts.project import ProjectFlags
 from dbt.events.types import NodeFinished, NodeStart
+from dbt_common.clients import agate_helper
 from dbt_common.clients.jinja import parse
 from dbt_common.dataclass_schema import ValidationError, dbtClassMixin
 from dbt_common.events.base_types import EventLevel, msg_from_base_event
@@ -149,3 +150,15 @@ def test_a_kept_tree_of_a_macro_is_that_of_a_new_parse(tmp_path, monkeypatch):
             assert tree.body[0].arg_types == expected.body[0].arg_types
             with pytest.raises(CompilationError):
                 parse("{% macro f( %}{% endmacro %}")
+
+
+def test_seeds_and_rows_of_queries_get_the_same_types(tmp_path):
+    def read():
+        tables = [agate_helper.from_csv(str(file), texts) for texts in ({}, {"a": "string"})]
+        tables += [agate_helper.table_from_data_flat([{"a": a}], ["a"]) for a in (5, "005", "")]
+        return [repr(table.rows[0]["a"]) for table in tables]
+
+    (file := tmp_path / "seed.csv").write_text("a\n005\n")
+    expected = read()
+    with shortcuts():
+        assert read() == expected

@@ -222,7 +222,7 @@ def _listed_once(args_to_dict: Callable[[Any], Any]) -> Callable[[Any], Any]:
 def _built_once(build: Callable[..., Any]) -> Callable[..., Any]:
     """For each query's rows, dbt sets up two parsers of dates anew."""
     built = lru_cache(build)
-    return lambda texts, **options: built(frozenset(texts), **options)
+    return lambda text_columns, **options: built(frozenset(text_columns), **options)
 
 
 class _HasFqn(type):
