@@ -129,8 +129,8 @@ def airflow(started, project, alerts, crm):
     started.pause_and_wait("shared")
     for folder in (".weir/lake", "samples/landing/orders"):
         shutil.rmtree(project.root / folder, ignore_errors=True)
-    for file in project.root.glob(".weir/warehouse.duckdb*"):
-        file.unlink()
+    for path in project.root.glob(".weir/warehouse.duckdb*"):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
     alerts.received.clear()
     crm.requests.clear()
     return started
