@@ -88,6 +88,27 @@ def test_a_key_that_first_comes_late_is_named(tmp_path):
     assert (found.rows[-2:], found.stats.undeclared) == ([(1, "[1.10]"), (2, None)], ("late",))
 
 
+@pytest.mark.parametrize(
+    ("late", "expected"),
+    [
+        (b'{"id": 2, "v": {"b": 1.10}}', [(2, '{"b": 1.10}'), ()]),
+        (b'{"id": 2, "v": "b", "late": null}', [(2, '"b"'), ("late",)]),
+        (b'{"id": 2, "v": ["\xf6"]}', "line 3001: byte 0xF6"),
+    ],
+)
+def test_json_may_change_its_shape(tmp_path, late, expected):
+    content = b'{"id": 1, "v": [1]}\n' * 3000 + late
+    found = read(tmp_path, content, {"id": "int64", "v": "json"}, name="a.jsonl")
+    error = found.stats.error
+    assert (error[:20] if error else [found.rows[-1], found.stats.undeclared]) == expected
+
+
+def test_a_field_of_a_struct_may_first_come_late(tmp_path):
+    content = '{"s": {"a": 1}, "other": [1]}\n' * 3000 + '{"s": {"b": 2}, "other": {}}'
+    found = read(tmp_path, content, {"s": "struct<a int64, b int64>"}, name="a.jsonl")
+    assert found.rows[-2:] == [({"a": 1, "b": None},), ({"a": None, "b": 2},)]
+
+
 def test_json_lines_of_nothing_but_a_line_break(tmp_path):
     found = read(tmp_path, "\n", {"a": "string"}, name="a.jsonl")
     assert (found.rows, found.rejects, found.stats.error) == ([], [], None)
@@ -163,12 +184,12 @@ def test_arrows_parser_and_ours_agree(tmp_path, monkeypatch, origin, kind, form)
     (tmp_path / "a.jsonl").touch()
     table = plan_file(tmp_path / "a.jsonl", {"v": (kind, {"from": origin})}).table
     values = [f'{{"v": {form % token}}}' for token in TOKENS]
-    files = [
-        f'{{"o": {first}}}\n{{"o": {value}}}\n'
+    files = [  # only the first line is in the head
+        f'{{"o": {first}}}\n{{"o": {value}{" " * 100}}}\n'
         for value in values
         for first in ('{"v": null}', values[0], value)
     ]
-    monkeypatch.setattr(fast_path, "_HEAD_BYTES", 1)
+    monkeypatch.setattr(fast_path, "_HEAD_BYTES", 100)
     assert any(fast_path.parse_fast(Chunk(lines.encode(), 1), table) for lines in files)
     quick = {lines: typed(table, lines) for lines in files}
     monkeypatch.setattr("beam_ingest.formats.json.lines.parse_fast", lambda *_: None)

@@ -1,4 +1,4 @@
-"""JSON Lines whose records share their keys and types, parsed by Arrow.
+"""JSON Lines whose records share their keys, parsed by Arrow.
 
 The parsers of Polars, DuckDB and arrow-rs are quicker, but pass over unknown or repeated keys, and
 round or cut numbers without a word. Ruling that out takes as long as they save.
@@ -25,15 +25,20 @@ from beam_ingest.formats.json.records import Path, column_text
 from beam_ingest.formats.lines import CR, Bytes, Chunk, Positions, as_array
 from beam_ingest.model.spec import TableSpec
 
+# Bounds how many keys get a column.
 _HEAD_BYTES = 1 << 15
 # As a decimal, Arrow would wrap such a number round, take it for zero, or make up its last digits.
 _WIDE_NUMBER = r":\s*-?(?:[\d.]{29}|[\d.]{20,}[eE]|[\d.]+[eE](?:\+?\d|-0*[1-9]\d))"
 
 
-def _rule_out(pattern: str, data: Bytes) -> None:
+def _whole(data: Bytes, kind: pa.DataType) -> pa.Array:
+    """As one value, without a copy."""
     offsets = pa.py_buffer(np.array([0, len(data)], np.int32))
-    whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(data)])
-    if pc.match_substring_regex(whole, pattern).true_count:
+    return pa.Array.from_buffers(kind, 1, [None, offsets, pa.py_buffer(data)])
+
+
+def _rule_out(pattern: str, data: Bytes) -> None:
+    if pc.match_substring_regex(_whole(data, pa.binary()), pattern).true_count:
         raise IrregularError
 
 
@@ -77,66 +82,81 @@ def _is_finite(values: pa.Array) -> bool:
     return values.type != pa.float64() or pc.all(pc.is_finite(values)).as_py() is not False
 
 
-def _parsed(data: Bytes, head: Bytes, layout: Layout) -> pa.StructArray:
-    types = {path: kind for path, kind in layout.types.items() if kind is not None}
-    schema = pa.schema(_struct(types))
-    if any("decimal" in str(kind) for kind in types.values()):
-        _rule_out(_WIDE_NUMBER, data)
-    if len(types) < len(layout.types):
-        schema = _read(head, schema, "infer").schema
-    # Only the head may bring keys: Arrow gives each a column, and records may all have their own.
-    records = unchunked(_read(data, schema, "error").to_struct_array())
-    records.validate(full=True)
-    if not _is_finite(records):
+def _leaves(rows: pa.Table, paths: Iterable[Path]) -> dict[Path, pa.Array]:
+    rows.validate(full=True)
+    if not all(_is_finite(unchunked(values)) for values in rows.columns):
         raise IrregularError
-    return records
+    found = {}
+    for path in paths:
+        values = unchunked(rows[path[0]])
+        for key in path[1:]:
+            values = pc.struct_field(values, values.type.get_field_index(key))
+        found[path] = values
+    return found
 
 
 def _attribute(key: str) -> str:
     return f"key_{key.encode().hex()}"
 
 
-def _holder(leaves: Mapping[Path, None]) -> Any:
+def _holder(leaves: Mapping[Path, object], **options: Any) -> Any:
     """A class for msgspec, which keeps the text of the values at these paths."""
     groups = _by_first_key(leaves)
     fields = [
-        (_attribute(key), Raw if () in below else _holder(below) | None, NULL)
+        (_attribute(key), Raw if () in below else _holder(below, **options) | None, NULL)
         for key, below in groups.items()
     ]
     keys = {_attribute(key): key for key in groups}
-    return msgspec.defstruct("Holder", fields, rename=keys, gc=False)
+    return msgspec.defstruct("Holder", fields, rename=keys, gc=False, **options)
 
 
-def _as_written(data: Bytes, paths: Iterable[Path]) -> dict[Path, list[Raw]]:
-    """Arrow cannot keep a value's own text."""
-    found: dict[Path, Any] = dict.fromkeys(paths)
-    records = msgspec.json.Decoder(_holder(found)).decode_lines(data) if found else []
-    for path in found:
-        values: Iterable[Any] = records
-        for key in path:
-            values = map(getattr, values, repeat(_attribute(key)), repeat(NULL))
-        found[path] = list(values)
-    return found
+def _holders(data: Bytes, paths: Iterable[Path], **options: Any) -> list[Any]:
+    leaves = dict.fromkeys(paths)
+    return msgspec.json.Decoder(_holder(leaves, **options)).decode_lines(data) if leaves else []
 
 
-def _columns(
-    data: Bytes, records: pa.StructArray, layout: Layout, table: TableSpec
-) -> dict[str, pa.Array]:
-    written = _as_written(data, (p for p in layout.paths.values() if layout.types[p] is None))
+def _parse(data: Bytes, head: Bytes, layout: Layout) -> tuple[dict[Path, pa.Array], list[Any]]:
+    """The values that Arrow types, and the records as holders of the text of the rest.
+
+    One of the two refuses any key that the head lacks. Arrow would give each a column, and records
+    may all have their own.
+    """
+    types = {path: kind for path, kind in layout.types.items() if kind is not None}
+    if any("decimal" in str(kind) for kind in types.values()):
+        _rule_out(_WIDE_NUMBER, data)
+    schema = pa.schema(_struct(types))
+    if len(types) == len(layout.types):
+        return _leaves(_read(data, schema, "error"), types), []
+    with suppress(pa.ArrowInvalid):
+        rows = _read(data, _read(head, schema, "infer").schema, "error")
+        return _leaves(rows, types), _holders(data, set(layout.paths.values()) - types.keys())
+    # Values may differ in shape. Arrow now passes over unknown keys, so it gets no struct.
+    types = {path: kind for path, kind in types.items() if "struct" not in str(kind)}
+    rows = _read(data, pa.schema(_struct(types)), "ignore")
+    _whole(data, pa.string()).validate(full=True)
+    return _leaves(rows, types), _holders(data, layout.types, forbid_unknown_fields=True)
+
+
+def _as_written(holders: Iterable[Any], path: Path) -> list[Raw]:
+    for key in path:
+        holders = map(getattr, holders, repeat(_attribute(key)), repeat(NULL))
+    return list(holders)
+
+
+def _columns(data: Bytes, head: Bytes, layout: Layout, table: TableSpec) -> dict[str, pa.Array]:
+    typed, holders = _parse(data, head, layout)
     columns = {}
     for column, path in layout.paths.items():
-        values = records
-        for key in path:
-            values = pc.struct_field(values, values.type.get_field_index(key))
-        if path in written:
-            values = column_text(written[path], column, table.ingest.csv.decimal)
+        if (values := typed.get(path)) is None:
+            values = column_text(_as_written(holders, path), column, table.ingest.csv.decimal)
         elif values.type == pa.int64() and column.data_type != "int64":
             if pc.equal(values, 0).true_count:
                 _rule_out(r":\s*-0[^.]", data)  # the only integer that has another text
             values = values.cast(pa.string())
         columns[column.name] = values
-    absent = {c: key for c, key in layout.unseen.items() if columns[c].null_count == len(records)}
-    if absent:
+    empty = {name for name, values in columns.items() if values.null_count == len(values)}
+    absent = {name: key for name, key in layout.unseen.items() if name in empty}
+    if absent:  # unless the key is there after all
         _rule_out(rf'"(?:{"|".join(absent.values())})"\s*:\s*null', data)
     return {name: values for name, values in columns.items() if name not in absent}
 
@@ -145,9 +165,9 @@ def parse_fast(chunk: Chunk, table: TableSpec) -> tuple[pa.Table, tuple[str, ...
     """The rows and the undeclared keys; None wherever the exact reader might differ."""
     with suppress(IrregularError, DataError, ValueError, RecursionError, pa.ArrowException):
         data, ends = chunk.data, _record_ends(chunk)
-        head = data[: ends[np.searchsorted(ends[:-1], _HEAD_BYTES)]]
+        head = data[: ends[ends <= _HEAD_BYTES].max(initial=0)]
         layout = layout_of(list(map(decode_object, head.splitlines())), table.columns)
-        rows = pa.table(_columns(data, _parsed(data, head, layout), layout, table))
+        rows = pa.table(_columns(data, head, layout, table))
         if len(rows) == len(ends):
             return rows, layout.undeclared
     return None

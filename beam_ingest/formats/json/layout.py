@@ -97,6 +97,8 @@ def _levels(level: Level) -> Iterator[Level]:
 
 
 def layout_of(records: Sequence[Members], columns: Sequence[Column]) -> Layout:
+    if not records:
+        raise IrregularError
     seen, claimed = Level(records).keys, {column.source_name for column in columns}
     unseen = {
         column.name: key
