@@ -1,6 +1,7 @@
 """The named parts of text, found once for each shape and read straight from the values' bytes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,39 +12,68 @@ from numpy.typing import NDArray
 from beam_ingest.convert.shapes import Shapes
 from beam_ingest.convert.text import Mask, keep, mask, spans, text_bytes, text_offsets
 
+# By name: where a part starts in each shape, and its length.
+Places = dict[str, NDArray[np.int32]]
+_FEW_BYTES = 4096
+
 
 def _cut(text: pa.Array, starts: NDArray[Any], lengths: NDArray[Any]) -> pa.Array:
     starts = text_offsets(text)[:-1] + starts
     return spans(text_bytes(text), starts, lengths, lengths == 0).view(pa.string())
 
 
+def _search(shapes: pa.Array, patterns: tuple[str, ...]) -> tuple[Mask, Places]:
+    """Which shapes fit a pattern, and where their parts lie."""
+    found, places = np.zeros(len(shapes), bool), Places()
+    for pattern in patterns:
+        if found.sum() == len(shapes) - shapes.null_count:
+            break
+        groups = pc.extract_regex_span(keep(shapes, ~found), f"(?i)^{pattern}$")
+        found |= mask(groups.is_valid())
+        for field, span in zip(groups.type, groups.flatten(), strict=True):
+            if span.null_count < len(span):
+                place = places.setdefault(field.name, np.zeros((2, len(shapes)), np.int32))
+                there = np.asarray(span.drop_null().flatten()).reshape(-1, 2).T
+                place[:, mask(span.is_valid())] = there
+    return found, places
+
+
+@lru_cache(maxsize=64)
+def _search_few(shapes: tuple[str | None, ...], patterns: tuple[str, ...]) -> tuple[Mask, Places]:
+    """Each batch has the same few, and Arrow would compile the patterns again for each."""
+    return _search(pa.array(shapes, pa.string()), patterns)
+
+
 class Parts:
     """The groups of the first pattern that fits each value. An empty group counts as absent."""
 
-    def __init__(self, text: pa.Array, patterns: Iterable[str], names_digits: bool = False) -> None:
+    def __init__(
+        self, text: pa.Array, patterns: tuple[str, ...], names_digits: bool = False
+    ) -> None:
         self._text, self._shapes = text, Shapes(text, "all" if names_digits else "none")
-        self._starts = text_offsets(text)[:-1].astype(np.intp)
-        distinct = self._shapes.distinct
-        found = np.zeros(len(distinct), bool)
-        self._nowhere = np.zeros((2, len(distinct)), np.int32)
-        # By name: where the part starts in each shape, and its length.
-        self._places: dict[str, NDArray[np.int32]] = {}
-        for pattern in patterns:
-            if found.sum() == len(distinct) - distinct.null_count:
-                break
-            groups = pc.extract_regex_span(keep(distinct, ~found), f"(?i)^{pattern}$")
-            if not (fits := mask(groups.is_valid())).any():
-                continue
-            found |= fits
-            for field, span in zip(groups.type, groups.flatten(), strict=True):
-                if span.null_count < len(span):
-                    place = self._places.setdefault(field.name, self._nowhere.copy())
-                    there = np.asarray(span.drop_null().flatten()).reshape(-1, 2).T
-                    place[:, mask(span.is_valid())] = there
+        distinct, offsets = self._shapes.distinct, text_offsets(text)
+        if distinct.nbytes <= _FEW_BYTES:
+            found, self._places = _search_few(tuple(distinct.to_pylist()), patterns)
+        else:
+            found, self._places = _search(distinct, patterns)
         self.found: Mask = self._shapes.spread(found)
+        self._nowhere = np.zeros((2, len(distinct)), np.int32)
+        lengths = np.diff(offsets)
+        # The length of every value, or else 0.
+        self._length = int(lengths[0]) if len(text) and (lengths == lengths[0]).all() else 0
 
     def _place(self, name: str) -> NDArray[np.int32]:
         return self._places.get(name, self._nowhere)
+
+    def _characters(self, places: NDArray[np.int32], count: int) -> Iterator[NDArray[np.uint8]]:
+        """So many of each value, in turn, from a place in each shape."""
+        characters, offsets = text_bytes(self._text), text_offsets(self._text)
+        if 0 <= places[0] <= self._length - count and (places == places[0]).all():
+            rows = characters[offsets[0] : offsets[-1]].reshape(-1, self._length)
+            yield from rows[:, places[0] : places[0] + count].T
+        else:
+            starts = offsets[:-1].astype(np.intp) + self._shapes.spread(places)
+            yield from (characters.take(starts + number, mode="clip") for number in range(count))
 
     def occurs(self, name: str) -> bool:
         return bool(self._place(name)[1].any())
@@ -60,18 +90,16 @@ class Parts:
 
     def number(self, name: str, decimals: int = 0) -> NDArray[np.int32]:
         """0 if it is absent. With `decimals`, so many of its first digits, filled up with zeros."""
-        (starts, lengths), characters = self._place(name), text_bytes(self._text)
+        starts, lengths = self._place(name)
         number = np.zeros(len(self._text), np.int32)
         if not (longest := lengths.max(initial=0)):
             return number
-        width = decimals or longest
         # How many digits each shape lacks at the start.
-        lacking = 0 * lengths if decimals else width - lengths
-        places = self._starts + self._shapes.spread(starts - lacking)
-        for digit in range(width):
+        lacking = 0 * lengths if decimals else longest - lengths
+        count = min(longest, decimals or longest)
+        for digit, characters in enumerate(self._characters(starts - lacking, count)):
             number *= 10
             is_there = (digit >= lacking) & (digit < lacking + lengths)
-            values = characters.take(places, mode="clip") & 0x0F
+            values = characters & 0x0F
             number += values if is_there.all() else values * self._shapes.spread(is_there)
-            places += 1
-        return number
+        return number * np.int32(10 ** (decimals - count)) if decimals else number

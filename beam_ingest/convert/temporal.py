@@ -55,7 +55,7 @@ def may_be_unordered(text: pa.Array) -> bool:
 
 def order_evidence(text: pa.Array) -> tuple[int, int]:
     """How many values must be day first, and how many month first."""
-    parts = Parts(stripped(text), [date_formats.UNORDERED])
+    parts = Parts(stripped(text), (date_formats.UNORDERED,))
     first, other = parts.number("first"), parts.number("other")
     least, most = np.minimum(first, other), np.maximum(first, other)
     proves = (least >= 1) & (least <= 12) & (most > 12) & (most <= 31)
@@ -193,5 +193,12 @@ def parse_temporal(
         return _from_parts(text, column, day_first)
     distinct = text.dictionary_encode()
     values, doubts = _from_parts(distinct.dictionary, column, day_first)
-    each = {doubt: mask(pa.array(found).take(distinct.indices)) for doubt, found in doubts.items()}
-    return values.take(distinct.indices), each
+
+    def spread(found: Mask) -> Mask:
+        return (
+            mask(pa.array(found).take(distinct.indices))
+            if found.any()
+            else np.zeros(len(text), bool)
+        )
+
+    return values.take(distinct.indices), {doubt: spread(found) for doubt, found in doubts.items()}
