@@ -49,6 +49,14 @@ def test_a_query_follows_the_columns_under_its_views(session, table):
     assert names(session, query) == ["w"]
 
 
+def test_a_query_follows_a_new_table_that_has_the_name_of_its_array(session):
+    session.run("create table d.t as select struct([1, 2] as items) as d")
+    count = "select (select count(*) from d.items) from `d.t`"
+    assert session.run(count).rows == [(2,)]
+    session.run("create table d.items as select 1 as a")
+    assert session.run(count).rows == session.run(f"{count} where true").rows == [(1,)]
+
+
 def test_a_query_follows_functions_wildcards_and_variables(session):
     session.run(
         "create function d.f() as (struct(1 as x)); create view d.v as select d.f() as s;"

@@ -70,7 +70,9 @@ def _array_path(context: Context, node: exp.Table, scope: Scope) -> exp.Expr | N
     else:
         is_quoted = node.parts[0].args.get("quoted")
         is_array = not is_quoted and bool(table or scope.resolve(path[:1]))
-        is_array = is_array and context.catalog.columns(context.name(path)) is None
+        if is_array:  # the translation stands only while there is no such table
+            context.reads.add((name := context.name(path)).key)
+            is_array = context.stored(name).columns is None
     if not is_array:
         return None
     array = exp.Dot.build([column(path[0]), *map(exp.to_identifier, path[1:])])
