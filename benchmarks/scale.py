@@ -21,7 +21,7 @@ from tests.support.project import Project
 # Each command may count on those before it, and can be repeated.
 Commands = Iterator[tuple[str, Callable[[], Cost]]]
 # A command is repeated only while it has taken less than this in all.
-_SECONDS_TO_REPEAT = 3
+_SECONDS_TO_REPEAT = 2
 _COLUMNS = [f"column_{number}" for number in range(10)]
 _PARSE_DAGS = "import runpy; assert runpy.run_path('dags/pipelines.py')['dags']"
 
@@ -49,6 +49,10 @@ def _check(models: int) -> Commands:
     forget = partial(fresh, "scale/.weir")
     yield "`weir check`, the first time", _after(forget, check)
     yield "`weir check` after one edit", _after(edit, check)
+
+
+def _docs(models: int) -> Commands:
+    edit = _edit_of(root := weir_project(fresh("scale"), models).root)
     docs, lineage = _weir(root, "docs"), _weir(root, "lineage", f"{model_name(0)}.amount")
     docs()
     yield "`weir docs` after one edit", _after(edit, docs)
@@ -184,6 +188,7 @@ def _nested(rows: int) -> Commands:
 
 _JOBS: dict[Callable[[int], Commands], tuple[int, str]] = {
     _check: (200, "models"),
+    _docs: (50, "models"),
     _dags: (200, "models"),
     _deploy: (20, "models"),
     _published: (20, "marts"),
