@@ -18,7 +18,7 @@ def test_a_later_page_settles_the_order_of_day_and_month_for_all(project):
 
 @pytest.mark.parametrize(("last", "status"), [("14/04/2024", 0), ("04/14/2024", 1)])
 def test_a_databases_text_dates_have_one_order(project, monkeypatch, last, status):
-    monkeypatch.setattr("beam_ingest.limits.CHUNK_BYTES", 200_000)  # for several batches
+    monkeypatch.setattr("beam_ingest.limits.CHUNK_BYTES", 300_000)  # for two batches
     create_orders(project, 20_000)
     change(
         project,
