@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from hashlib import md5
 from statistics import median
 from typing import Any
@@ -16,6 +17,7 @@ from benchmarks.measure import BIN, Cost, print_header, print_row, timed
 Rows = Mapping[int, int]
 # What was done, the rows that the table must then hold, and the options of the ingest.
 Step = tuple[str, Rows, Sequence[str]]
+Job = Callable[[Any, dict[int, int]], Iterator[Step]]
 _TYPES = {"id": "int64", "version": "int64", "body": "string"}
 _BODY = "repeat(md5(id || '.' || version), 1560 + abs(id) * 7919 % 10940)"
 
@@ -66,18 +68,22 @@ def _json(project: Any, rows: dict[int, int]) -> Iterator[Step]:
     yield "Replacing it", rows, ()
 
 
-def _database(project: Any, rows: dict[int, int]) -> Iterator[Step]:
-    source = {"database": {"connection": "shop"}, "cursor": "id", "deletes": "keep"}
+def _database(project: Any, rows: dict[int, int], **mode: Any) -> Iterator[Step]:
+    source = {"database": {"connection": "shop"}, "cursor": "id", "deletes": "keep", **mode}
     project.declare(_TYPES, table="part", **source)
     with closing(sqlite3.connect(project.root / "shop.db", isolation_level=None)) as database:
         database.create_function("body", 2, _body)
         database.execute("pragma synchronous = off")
         database.execute("create table part (id integer primary key, version integer, body text)")
         database.executemany("insert into part values (?1, 0, body(?1, 0))", zip(rows))
-        yield "The first load of a SQLite table", rows, ()
+        yield f"The first load of a SQLite table, to {mode.get('mode', 'append')}", rows, ()
         database.execute("update part set version = 1, body = body(id, 1) where id % 3 = 0")
         database.execute("delete from part where id % 30 = 1")
-        yield "A verify that finds changed and lost rows", rows | _changed(rows, 3, 1), ["--verify"]
+        rows = rows | _changed(rows, 3, 1)
+        yield "A verify that finds changed and lost rows", rows, ["--verify"]
+        database.execute("alter table part drop column body")
+        project.declare(_TYPES | {"body": ("string", {"optional": True})}, table="part", **source)
+        yield "A verify after the source has dropped the long column", rows, ["--verify"]
 
 
 def _check(project: Any, label: str, rows: Rows) -> None:
@@ -88,7 +94,7 @@ def _check(project: Any, label: str, rows: Rows) -> None:
         raise SystemExit(f"{label}: the table does not hold the source's rows")
 
 
-def _steps(job: Callable[[Any, dict[int, int]], Iterator[Step]], count: int) -> dict[str, Cost]:
+def _steps(job: Job, count: int) -> dict[str, Cost]:
     project, costs = new_project(_TYPES), {}
     for label, rows, options in job(project, dict.fromkeys(range(count), 0)):
         command = [str(BIN / "weir"), "ingest", *options]
@@ -100,7 +106,8 @@ def _steps(job: Callable[[Any, dict[int, int]], Iterator[Step]], count: int) -> 
 def run(only: Sequence[str], scale: float, runs: int) -> None:
     count = int(5000 * scale)
     print_header(f"{count:,} rows of 50 kB to 400 kB", "Weir")
-    jobs = {"merge": _merge, "append": _append, "json": _json, "database": _database}
+    jobs: dict[str, Job] = {"merge": _merge, "append": _append, "json": _json}
+    jobs |= {"database": _database, "database-merge": partial(_database, mode="merge", key=["id"])}
     for job in (job for name, job in jobs.items() if not only or name in only):
         each = [_steps(job, count) for _ in range(runs)]
         for label in each[0]:

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support.project import Project
+from tests.support.shop import change, create_orders, declare_orders
 from weir.sql import Relation
 from weir.warehouse.base import FileInsert, StagedRows, TableLayout, WarehouseError
 from weir.warehouse.duck import DuckWarehouse
@@ -262,3 +263,18 @@ def test_json_arrays_and_structs_are_kept_as_an_insert_stores_them(project, monk
                 linked.select("columns(*)::varchar").fetchall()
                 == copied.select("columns(*)::varchar").fetchall()
             )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", [{}, {"mode": "merge", "key": "id"}], ids=["append", "merge"])
+def test_the_long_values_of_a_dropped_column_stay_with_their_rows(project, mode):
+    create_orders(project, 4, per_day=2)
+    change(project, "update orders set note = replace(hex(zeroblob(30000)), '0', id) where id > 1")
+    columns = {"id": "int64", "day": "date", "note": ("string", {"optional": True})}
+    declare_orders(project, columns, cursor="day", **mode)
+    project.ingest()
+    change(project, "alter table orders drop column note; insert into orders values (5, null)")
+    project.ingest("--verify")
+    assert project.query("select left(note, 2), length(note) from raw_shop.orders order by id") == [
+        ("n1", 2), ("22", 60_000), ("33", 60_000), ("44", 60_000), (None, None)
+    ]  # fmt: skip

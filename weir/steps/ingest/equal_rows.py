@@ -1,12 +1,13 @@
 """Matches stored rows with read ones where there is no key: by all their values, copy for copy."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from beam_ingest.model.data_types import has_struct, is_nested
 from beam_ingest.model.spec import Column
 from weir.records.ledger import columns_added_at, fields_added_at
 from weir.sql import literal, quote
+from weir.steps.ingest.carried import with_carried
 from weir.steps.ingest.load import Load
 from weir.steps.ingest.nested_sql import as_text, count_filled
 
@@ -173,28 +174,30 @@ def with_stored_values(load: Load, scope: str, read: str, position: str) -> str:
         return read
     columns = comparable_columns(load, scope)
 
-    def numbered(rows: str) -> str:
+    def numbered(rows: str, kept: str) -> str:
         return f"""select *, row_number() over (partition by _hash order by _place) as _copy,
                 count(*) over (partition by _place) as _neighbours
             from (
-                select stored.*, {row_hash(columns, "stored")} as _hash,
+                select {kept}, {row_hash(columns, "stored")} as _hash,
                     cast({position.format("stored")} as string) as _place
-                from {rows}
+                from {rows} as stored
             )"""
 
-    taken = {quote(column.name): f"_taken{number}" for number, column in enumerate(carried)}
-    found = ", ".join(f"coalesce(same.{name}, sole.{name}) as {to}" for name, to in taken.items())
-    filled = load.pick(
-        read,
-        lambda rows: (
-            f"""(with old_rows as ({numbered(f"{load.raw} as stored where {scope}")})
-        select staged.*, {found} from ({numbered(f"{rows} as stored")}) as staged
+    def match(old: str, taken: Mapping[str, str]) -> str:
+        old_rows = numbered(old, ", ".join(f"stored.{name}" for name in taken))
+        found = ", ".join(
+            f"coalesce(same.{name}, sole.{name}) as {to}" for name, to in taken.items()
+        )
+        return load.pick(
+            read,
+            lambda rows: (
+                f"""(with old_rows as ({old_rows})
+        select staged.*, {found} from ({numbered(rows, "stored.*")}) as staged
         left join old_rows as same on same._hash = staged._hash and same._copy = staged._copy
         left join (select * from old_rows where _neighbours = 1) as sole
             on sole._place = staged._place and staged._neighbours = 1)"""
-        ),
-        taken.values(),
-    )
-    names = (quote(column.name) for column in load.table.columns)
-    values = ", ".join(f"staged.{taken.get(name, name)} as {name}" for name in names)
-    return load.keep(f"select {values}, staged._file from {filled} as staged")
+            ),
+            taken.values(),
+        )
+
+    return with_carried(load, carried, scope, match)

@@ -1,13 +1,14 @@
 """Which version of a key is the newest: by cursor, then by delivery and line."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
 from beam_ingest.model.cursors import ISO_DATE, to_value
 from beam_ingest.model.spec import CALENDAR_TYPES, TableSpec
 from weir.sql import literal, quote
+from weir.steps.ingest.carried import with_carried
 from weir.steps.ingest.copies import rank
 from weir.steps.ingest.equal_rows import filled_columns
 from weir.steps.ingest.load import Load
@@ -125,15 +126,15 @@ class Versions:
             sql += f""" left join {self._ranked(str(load.raw), f"{keys} and {rivals}")} as stored
                 on {same_key(table)} and {self._stored_is_newer(is_snapshot)}
                 where stored._rank is null"""
-        if carried := filled_columns(load, keys, load.absent_columns):
-            values = (
-                f"{'stored' if c in carried else 'staged'}.{quote(c.name)}" for c in table.columns
-            )
-            sql = f"""select {", ".join(values)}, staged._file from ({sql}) as staged
+
+        def match(old: str, taken: Mapping[str, str]) -> str:
+            found = ", ".join(f"stored.{name} as {to}" for name, to in taken.items())
+            return f"""(select staged.*, {found} from ({sql}) as staged
                 left join (
-                    select * from (select * from {load.raw} as stored where {keys}) as _old
-                    where true qualify row_number() over (
+                    select * from {old} as _old where true qualify row_number() over (
                         partition by {key_list(table, "_old")} order by _loaded_at desc
                     ) = 1
-                ) as stored on {same_key(table)}"""
-        return load.keep(sql)
+                ) as stored on {same_key(table)})"""
+
+        carried = filled_columns(load, keys, load.absent_columns)
+        return with_carried(load, carried, keys, match) if carried else load.keep(sql)
