@@ -186,18 +186,26 @@ def full_refresh_of(model: Any) -> Iterator[None]:
 def only_whole_datasets_cached() -> Iterator[None]:
     """Under --no-populate-cache, dbt takes the first table that it builds in a dataset for the only
     one there. It would then replace the incremental models and snapshots beside it."""
-    before = BaseAdapter.cache_added
+    added, renamed = BaseAdapter.cache_added, BaseAdapter.cache_renamed
 
-    @wraps(before)
+    def is_listed(adapter: Any, relation: Any) -> bool:
+        return relation is None or (relation.database, relation.schema) in adapter.cache
+
+    @wraps(added)
     def cache_added(adapter: Any, relation: Any) -> Any:
-        is_listed = relation is None or (relation.database, relation.schema) in adapter.cache
-        return before(adapter, relation) if is_listed else ""
+        return added(adapter, relation) if is_listed(adapter, relation) else ""
 
-    BaseAdapter.cache_added = cache_added
+    @wraps(renamed)
+    def cache_renamed(adapter: Any, from_relation: Any, to_relation: Any) -> Any:
+        if is_listed(adapter, to_relation):
+            return renamed(adapter, from_relation, to_relation)
+        return adapter.cache_dropped(from_relation)
+
+    BaseAdapter.cache_added, BaseAdapter.cache_renamed = cache_added, cache_renamed
     try:
         yield
     finally:
-        BaseAdapter.cache_added = before
+        BaseAdapter.cache_added, BaseAdapter.cache_renamed = added, renamed
 
 
 @contextmanager

@@ -244,3 +244,23 @@ def test_an_old_copy_is_noticed_if_the_table_shrank_before_the_edit(project, war
     assert not shop.run()
     assert "recent is rebuilt in full, as its rows may be of other logic" in shop.last.text
     assert shop.amounts("recent") == [40]
+
+
+def test_a_rename_beside_it_does_not_make_dbt_replace_the_table(project, warm):
+    shop = Shop(project)
+    shop.write(
+        "marts/swapped",
+        """{% if execute %}
+            {% set old, new = this.incorporate(path={'identifier': 'old'}, type='table'),
+                this.incorporate(path={'identifier': 'new'}, type='table') %}
+            {% do run_query('create or replace table ' ~ old ~ ' as select 1 as id') %}
+            {% do run_query('drop table if exists ' ~ new) %}
+            {% do adapter.rename_relation(old, new) %}
+        {% endif %} select 1 as id""",
+    )
+    shop.mart("kept", FORWARD, first="-- {{ ref('swapped') }}")
+    assert dbt(project, "run").success
+    shop.order(2)
+    shop.edit("kept")
+    assert dbt(project, "run", "--no-populate-cache").success
+    assert project.query("select amount from dbt_marts.kept order by id") == [(10,), (40,)]
