@@ -1,7 +1,7 @@
 """JSON Lines whose records share their keys, parsed by Arrow.
 
 The parsers of Polars, DuckDB and arrow-rs are quicker, but pass over unknown or repeated keys, and
-round or cut numbers without a word. Ruling that out takes as long as they save.
+round or cut numbers without a word.
 """
 
 from collections import defaultdict
