@@ -301,6 +301,11 @@ ARRAYS_AND_JSON = [
     ("json_value('{\"a\": NaN, \"b\": 1}', '$.b')", None),
     ("to_json_string(parse_json('[1e15, 1e-5]', wide_number_mode => 'round'))", "[1e+15,1e-05]"),
     ("safe.parse_json('[1e999]', wide_number_mode => 'round')", None),
+    (
+        """to_json_string(parse_json('[-0,[],["a",10]]', wide_number_mode => 'round'))""",
+        '[0,[],["a",10]]',
+    ),
+    ("safe.parse_json('[[1],2', wide_number_mode => 'round')", None),
     ("a[0]", 10),
     ("a[ordinal(2)]", 20),
     ("a[safe_offset(2)]", None),

@@ -14,6 +14,9 @@ _STEP = r'\."([^"]*)"|\.([^.\["*]+)|\[(\d+)\]'
 # A number that DuckDB may keep or write otherwise than BigQuery. A string may match too.
 _ODD_NUMBER = r"(^|[\s:,\[])-?(\d{16}|[\d.]{19}|[\d.]+[eE]|0\.0000)"
 _LENIENT = r"(?i:nan|inf)|,\s*[\]}]"
+# Scalars and arrays that have only one spelling.
+_PLAIN_ITEM = r'\[*(?:"[^"\\]*"|-?[1-9]\d{0,14}|0|true|false|null|\[\])\]*'
+_PLAIN = f"{_PLAIN_ITEM}(?:,{_PLAIN_ITEM})*"
 
 
 def _path(path: exp.Expr | None) -> exp.Expr:
@@ -125,23 +128,24 @@ FAMILY = Family(
         "json_string(x)": "bq_unless(json_type(x) <> 'VARCHAR', 'The JSON value is no STRING: '"
         " || x, x ->> '$')",
         "path(path)": r"""regexp_replace(path, '\[''([^'']*)''\]', '."\1"', 'g')""",
-        "sorted_json(x)": "json_normalize(x::JSON)::JSON",
+        "sorted_json(x)": "json_normalize(x)::JSON",
         # DuckDB also reads NaN, Infinity and a comma before a closing bracket.
         "lenient()": rf"""'^(?:{_STRING}|[^"])*?(?:{_LENIENT})'""",
         "is_json(x)": "json_valid(x) AND NOT regexp_matches(x, bq_lenient())",
         "json_exact(x)": f"if(regexp_matches(x, '{_ODD_NUMBER}') OR bq_is_irregular(x),"
         f" {in_macro('parse_json(x)', 'JSON', 'x')}, bq_sorted_json(x))",
         # A load parses every value so, and one search clears most of them.
-        "json_round(x)": f"if(regexp_matches(x, '{_ODD_NUMBER}|{_LENIENT}') OR bq_repeats_key(x),"
-        f" if(bq_is_irregular(x), {_ROUNDED}, bq_sorted_json(bq_numbers_mended(x))),"
-        " bq_sorted_json(x))",
+        "json_round(x)": f"CASE WHEN regexp_full_match(x, '{_PLAIN}') THEN x::JSON"
+        f" WHEN regexp_matches(x, '{_ODD_NUMBER}|{_LENIENT}') OR bq_repeats_key(x)"
+        f" THEN if(bq_is_irregular(x), {_ROUNDED}, bq_sorted_json(bq_numbers_mended(x)))"
+        " ELSE bq_sorted_json(x) END",
         "is_irregular(x)": "regexp_matches(x, bq_lenient()) OR bq_repeats_key(x)",
-        # BigQuery keeps the first of two keys that are the same.
+        # BigQuery keeps the first of two keys that are the same. The path skips the outer value.
         "repeats_key(field)": "CASE WHEN NOT contains(field, ':') THEN false"
-        " WHEN NOT contains(field[2:], '{') THEN bq_repeats(json_keys(field))"
-        " ELSE list_bool_or(list_transform([json_keys(field)] || json_keys(field, '$..*'),"
-        " lambda _k: bq_repeats_typed(_k))) END",
-        "repeats(x)": "list_unique(x) < len(x)",
+        " WHEN NOT regexp_matches(field, '(?s).[{]') THEN bq_repeats(json_keys(field))"
+        " ELSE len(list_filter(json_keys('[' || field || ']', '$..*'),"
+        " lambda _k: bq_repeats_typed(_k))) > 0 END",
+        "repeats(x)": "if(len(x) > 1, list_unique(x) < len(x), false)",
         "numbers_mended(x)": f"if(regexp_matches(x, '{_ODD_NUMBER}'), array_to_string("
         r"list_transform(bq_tokens(x), lambda _t: if(regexp_matches(_t, '^-?\d'),"
         " bq_number_text_typed(_t), _t)), ''), x)",
