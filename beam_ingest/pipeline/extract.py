@@ -192,9 +192,10 @@ def extract_shard(plan: Plan, pieces: Sequence[Piece]) -> ShardResult:
     rows_stem = storage.join(plan.folder, f"rows-{attempt}")
     rejects_stem = storage.join(plan.folder, f"rejects-{attempt}")
     table, key = plan.table, key_of(plan)
+    json_columns = [column.name for column in table.columns if column.stored_type == "json"]
     with (
         withholding(table.is_personal),
-        ParquetSink(rows_stem, staged_rows(plan.table)) as row_sink,
+        ParquetSink(rows_stem, staged_rows(table), json_columns) as row_sink,
         ParquetSink(rejects_stem, STAGED_REJECTS) as reject_sink,
     ):
         counts = [_extract_piece(piece, table, key, row_sink, reject_sink) for piece in pieces]

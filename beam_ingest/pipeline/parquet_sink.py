@@ -1,5 +1,6 @@
 """Writes tables to Parquet files in the lake, in row groups of a bounded size."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 
 import pyarrow as pa
@@ -31,10 +32,10 @@ class ParquetSink(ExitStack):
     and in the compact type that it came in, so another file starts when it outgrows either.
     """
 
-    def __init__(self, stem: str, schema: pa.Schema) -> None:
+    def __init__(self, stem: str, schema: pa.Schema, json_columns: Collection[str] = ()) -> None:
         super().__init__()
         self._stem, self.is_local = stem, not storage.is_remote(stem)
-        self._widest = schema
+        self._widest, self._json_columns = schema, json_columns
         self._nullable: set[str] = set()
         self._has_long_rows = False
         self._paths: list[str] = []
@@ -102,6 +103,10 @@ class ParquetSink(ExitStack):
         if self.is_local:
             self._nullable |= {name for name in schema.names if rows[name].null_count}
             schema = pa.schema(f.with_nullable(f.name in self._nullable) for f in schema)
+            # Unless the file says that it is JSON, each query of the warehouse would check that.
+            schema = pa.schema(
+                f.with_type(pa.json_()) if f.name in self._json_columns else f for f in schema
+            )
             self._has_long_rows = row_bytes > long_rows.ROW_BYTES
         is_alike = self._has_long_rows == had_long_rows
         if self._writer is None or self._writer.schema != schema or not is_alike:

@@ -266,6 +266,31 @@ def test_json_arrays_and_structs_are_kept_as_an_insert_stores_them(project, monk
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("given", "stored"),
+    [
+        ('{"a":{"b":1.5},"c":[]}', '{"a":{"b":1.5},"c":[]}'),
+        ('{"c":[], "a":1}', '{"a":1,"c":[]}'),
+        ('[{"a":1,"a":2}]', '[{"a":1}]'),
+    ],
+)
+def test_the_extracts_file_is_kept_if_its_json_is_spelt_as_stored(project, given, stored):
+    project.declare({"id": "int64", "tags": "json", "body": "json"}, mode="replace")
+    lines = ['{"id": 1, "tags": [1,"a"], "body": null}', f'{{"id": 2, "body": {given}}}']
+    for _ in range(2):
+        project.deliver("orders.jsonl", "\n".join(lines := lines[::-1]))
+        project.ingest()
+    [kept] = kept_files(project.root / ".weir")
+    is_extracted = "parquet-cpp" in pq.read_metadata(kept).created_by
+    assert is_extracted == (given == stored)
+    assert pq.read_schema(kept).types[1:3] == [pa.json_()] * 2
+    with duckdb.connect(project.root / ".weir/warehouse.duckdb") as other_program:
+        rows = other_program.sql("select tags, body from raw_shop.orders order by id")
+        assert rows.types == [other_program.sqltype("json")] * 2
+        assert rows.fetchall() == [('[1,"a"]', None), (None, stored)]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [{}, {"mode": "merge", "key": "id"}], ids=["append", "merge"])
 def test_the_long_values_of_a_dropped_column_stay_with_their_rows(project, mode):
     create_orders(project, 4, per_day=2)

@@ -1,6 +1,6 @@
 """Staged Parquet files in the local warehouse: read through a view, and perhaps kept."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -12,8 +12,8 @@ from weir.warehouse.base import StagedRows
 
 # Less is copied in a moment, and then each query is spared the opening of the files.
 LINKED_FROM_BYTES = 4 << 20
-# Each file may hold a number column in a smaller type of its own.
-_WIDE = {"int64": "::bigint", "numeric": "::decimal(38, 9)"}
+# Each file may hold a number column in a smaller type of its own, and text may be marked as JSON.
+_CASTS = {"int64": "::bigint", "numeric": "::decimal(38, 9)", "string": "::varchar"}
 
 
 def _lowered(by_name: Mapping[str, object]) -> dict[str, str]:
@@ -29,7 +29,7 @@ class StagedFiles:
 
     @classmethod
     def of_extract(cls, name: str, paths: Sequence[str], columns: Mapping[str, str]) -> Self:
-        values = {name: native_name(name) + _WIDE.get(kind, "") for name, kind in columns.items()}
+        values = {name: native_name(name) + _CASTS.get(kind, "") for name, kind in columns.items()}
         return cls(name, paths, values)
 
     @classmethod
@@ -40,6 +40,11 @@ class StagedFiles:
         renamed = f"from ({query}) as _written({', '.join(columns)})"
         paths = write_files(catalog, renamed, are_long)
         return cls(name, paths, {own: f"{c}::{kind}" for c, (own, kind) in columns.items()})
+
+    def with_json(self, names: Collection[str]) -> Self:
+        """For the files of an extract."""
+        values = {name: f"{native_name(name)}::json" for name in names}
+        return replace(self, values={**self.values, **values})
 
     def numbered(self) -> Self:
         """For the files of a query. DuckDB's `row_number` would gather all rows first."""

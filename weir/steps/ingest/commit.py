@@ -17,6 +17,7 @@ from weir.steps.ingest.partitions import fit_partitions
 from weir.steps.ingest.prepare import in_next_place, prepare_own_tables, prepare_tables, start_anew
 from weir.steps.ingest.raw_table import all_columns, changed_types, stored_columns
 from weir.steps.ingest.staging import (
+    parsers,
     stage_entries,
     stage_rejects,
     staged_columns,
@@ -38,6 +39,7 @@ def commit(warehouse: Warehouse, plan: Plan, state: TableState | None = None) ->
         try:
             load = _stage(warehouse, plan, state)
             with warehouse.loading(load.raw, load.staged) as load.stage_long_rows:
+                load.parsed = warehouse.retype_as_json(load.staged, parsers(plan.table))
                 entries = _write(load)
         except WarehouseError as error:
             # The commit may have lost a race, or succeeded and lost only its answer.

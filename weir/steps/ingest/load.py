@@ -77,6 +77,8 @@ class Load:
     scope: str = "true"
     # Set where the rows are too long to be sorted; see `pick`.
     stage_long_rows: StageQuery | None = None
+    # The `json` columns that are staged as JSON. The others are text.
+    parsed: Collection[str] = ()
     _staged_queries: int = field(default=0, repr=False)
     _staged_numbers: dict[tuple[int, ...], str] = field(default_factory=dict, repr=False)
 
@@ -193,7 +195,7 @@ class Load:
         rows = self.staged_rows(names)
         if self.table.ingest.key and any(self.read_stats[name].rows_rejected for name in names):
             rows = f"(select * from {rows} as staged where _line is not null)"
-        return typed_rows(self.table, rows)
+        return typed_rows(self.table, rows, self.parsed)
 
     def in_range(self, delivery: Delivery) -> str:
         """The stored rows that a window, or a read of everything, should hold."""

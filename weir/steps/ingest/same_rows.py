@@ -24,10 +24,9 @@ def _may_stay(load: Load, change: Change) -> bool:
 
 
 def _comparable(column: Column) -> str:
-    """JSON, arrays and structs are not stored just as they are staged."""
+    """Arrays and structs are not stored just as they are staged."""
     name, kind = quote(column.name), column.stored_type
-    is_plain = kind != "json" and not is_nested(kind)
-    return f"{f'side.{name}' if is_plain else as_text(f'side.{name}', kind)} as {name}"
+    return f"{as_text(f'side.{name}', kind) if is_nested(kind) else f'side.{name}'} as {name}"
 
 
 def _brings_the_same(load: Load, change: Change) -> bool:

@@ -1,6 +1,6 @@
 """The staging tables of a load: its rows, its rejects and its ledger entries."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -38,13 +38,24 @@ def staged_columns(table: TableSpec) -> dict[str, str]:
     }
 
 
-def typed_rows(table: TableSpec, staged: str) -> str:
-    """The staged rows, in the types of the raw table."""
-    if not any("json" in leaf_types(column.data_type) for column in table.columns):
+def parsers(table: TableSpec) -> dict[str, str]:
+    """By `json` column, the SQL that parses its staged text."""
+    names = (column.name for column in table.columns if column.stored_type == "json")
+    return {name: with_json_parsed(f"staged.{quote(name)}", "json") for name in names}
+
+
+def typed_rows(table: TableSpec, staged: str, parsed: Collection[str] = ()) -> str:
+    """The staged rows, in the types of the raw table. The columns in `parsed` are JSON already."""
+    unparsed = [
+        c for c in table.columns if "json" in leaf_types(c.data_type) and c.name not in parsed
+    ]
+    if not unparsed:
         return staged
 
     def value(column: Column) -> str:
         name = quote(column.name)
+        if column not in unparsed:
+            return f"staged.{name}"
         return f"{with_json_parsed(f'staged.{name}', column.data_type)} as {name}"
 
     line = ["staged._line"] if table.ingest.mode == "merge" else []
