@@ -12,7 +12,7 @@ from weir.project.declarations import read_declarations
 from weir.project.manifest import Node
 from weir.records.takeovers import record_takeovers
 from weir.sql import Relation
-from weir.steps.publish.clear_values import why_unmasked
+from weir.steps.publish.clear_values import unmasked_columns
 from weir.steps.publish.publish import publish
 from weir.warehouse.base import WarehouseError
 
@@ -73,7 +73,7 @@ def test_versions_with_clear_values_go_and_the_others_stay(project, warm):
 def test_what_counts_as_a_clear_value(either_project):
     today = f"'PT' as country, '{hash_of('7')}' as id, 5 as n, cast(null as int64) as phone"
     cases = {
-        f"'PT' as country, '{hash_of('8')}' as id, 4 as n, ['a'] as notes": None,
+        f"'PT' as country, '{hash_of('8')}' as id, 4 as n, ['a'] as notes": "",
         "7 as id, 'Ana' as country": "id, country",
         "351 as phone, date '1990-01-02' as born, cast(null as string) as blank": "phone, born",
         "['ana'] as notes": "notes",
@@ -83,8 +83,7 @@ def test_what_counts_as_a_clear_value(either_project):
         for sql, names in cases.items():
             marts.build(sql, "then")
             tables = (marts.nodes[name].relation for name in ("then", "today"))
-            why = why_unmasked(marts.warehouse, *tables)
-            assert why == (names and f"{names} may hold values that are now masked")
+            assert ", ".join(unmasked_columns(marts.warehouse, *tables)) == names
 
 
 def masked_orders(project, was_clear):
@@ -138,6 +137,27 @@ def test_a_table_of_unknown_descent_goes_if_a_column_is_suspect(project, found, 
         assert marts.versions() == versions
 
 
+def test_a_table_of_unknown_descent_that_differs_goes_out_only_if_allowed(either_project):
+    publish_masked = masked_orders(project := either_project, was_clear=False)
+    with marts_in(project.root, project.env) as marts:
+        marts.warehouse.create_dataset("analytics")
+        marts.warehouse.rows(f"create table analytics.orders as select 1 as id, '{ANA}' as note")
+        marts.build("2 as id, 'b' as note")
+        record_takeovers(marts.warehouse, "publish", [PUBLISHED])
+        [note] = publish_masked(marts, "2 as id, 'b' as note", parents=()).notes
+        assert note.startswith("No rollback goes to version 1 of orders, as note may hold")
+        assert not publish_masked(marts, "3 as id, 'b' as note", parents=()).notes
+        with pytest.raises(UsageError, match=r"Version 1 .* --allow-unmasked"):
+            marts.roll_back(to=1)
+        assert marts.ids() == [3]
+
+        marts.roll_back(to=1, allows_unmasked=True)
+        assert publish_masked(marts, "4 as id, 'b' as note", parents=()).rolled_back == {
+            "orders": 1
+        }
+        assert marts.ids() == [1]
+
+
 def test_a_version_that_cannot_be_searched_stays_but_does_not_go_out(either_project):
     publish_masked = masked_orders(project := either_project, was_clear=True)
     with marts_in(project.root, project.env) as marts:
@@ -156,7 +176,7 @@ def test_a_version_that_cannot_be_searched_stays_but_does_not_go_out(either_proj
         assert len(notes) == 2 and "could not be searched (over the limit" in notes[0]
         assert marts.versions() == [1, 2, 3]
         with pytest.raises(UsageError, match=r"Version 2 .* could not be searched"):
-            marts.roll_back()
+            marts.roll_back(allows_unmasked=True)
 
         [note] = publish_masked(marts, "3 as id, 'a' as note").notes
         assert note.startswith("Dropped version 1 of analytics.orders, as note may hold")

@@ -52,9 +52,9 @@ class Marts:
             self.build(*build, **options)
         return publish(self.settings, self.warehouse, self.manifest, self.manifest.marts, [])
 
-    def roll_back(self, *names, to=None):
+    def roll_back(self, *names, to=None, **options):
         marts = [self.nodes[name] for name in names or ["orders"]]
-        return roll_back(self.warehouse, self.manifest, marts, to)
+        return roll_back(self.warehouse, self.manifest, marts, to, **options)
 
     def release(self, name="orders"):
         return release(self.warehouse, [self.nodes[name]])

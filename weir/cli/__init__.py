@@ -324,11 +324,15 @@ def rollback_command(
     output: Annotated[
         Literal["table", "json"], typer.Option("--format", help="Of the list.")
     ] = "table",
+    unmasked: Annotated[
+        bool,
+        typer.Option("--allow-unmasked", help="Accept a version that Weir doubts since a mask."),
+    ] = False,
 ) -> None:
     """Give readers an earlier published version of a mart, until it is released."""
     from weir.cli import rollback
 
-    raise typer.Exit(rollback.rollback(names or [], to, release, lists, output))
+    raise typer.Exit(rollback.rollback(names or [], to, release, lists, output, unmasked))
 
 
 @app.command("prune")

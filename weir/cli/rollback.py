@@ -67,10 +67,12 @@ def _export(settings: Settings, manifest: Manifest, marts: Sequence[Node]) -> li
     return failures
 
 
-def _roll_back(settings: Settings, names: Sequence[str], to: int | None) -> list[str]:
+def _roll_back(
+    settings: Settings, names: Sequence[str], to: int | None, allows_unmasked: bool
+) -> list[str]:
     marts = named_marts(names, (manifest := _manifest(settings, names)).marts)
     with connect(settings) as warehouse:
-        outcome = roll_back(warehouse, manifest, marts, to)
+        outcome = roll_back(warehouse, manifest, marts, to, allows_unmasked)
     for line in outcome.lines:
         say(line)
     failures = _export(settings, manifest, outcome.done)
@@ -106,11 +108,18 @@ def _release(settings: Settings, names: Sequence[str]) -> list[str]:
 
 
 def rollback(
-    names: Sequence[str], to: int | None, releases: bool, lists: bool, output_format: str
+    names: Sequence[str],
+    to: int | None,
+    releases: bool,
+    lists: bool,
+    output_format: str,
+    allows_unmasked: bool,
 ) -> int:
     """Returns the exit status."""
     if sum((to is not None, releases, lists)) > 1:
         raise UsageError("Give only one of --to, --release and --list.")
+    if allows_unmasked and (releases or lists):
+        raise UsageError("--allow-unmasked goes with neither --release nor --list.")
     if not lists and output_format != "table":
         raise UsageError("--format needs --list.")
     if not (names or lists):
@@ -120,7 +129,9 @@ def rollback(
         marts = _manifest(settings, names).marts
         _list(settings, named_marts(names, marts) or marts, output_format)
         return 0
-    failures = _release(settings, names) if releases else _roll_back(settings, names, to)
+    failures = (
+        _release(settings, names) if releases else _roll_back(settings, names, to, allows_unmasked)
+    )
     for failure in failures:
         complain(failure)
     return 1 if failures else 0

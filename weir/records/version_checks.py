@@ -22,12 +22,21 @@ class VersionCheck(NamedTuple):
     # A version that has to go once the mart is no longer rolled back to it, and why.
     spared: int | None = None
     why: str = ""
+    # The versions of unknown descent that differ from the mart, with how a person can decide.
+    doubted: Mapping[str, str] = {}
 
     def why_withheld(self, version: int) -> str | None:
         """Why this kept version may not go out."""
         if error := self.unsearched.get(str(version)):
             return f"it is from before a mask and could not be searched ({error})"
-        return f"there {self.why}" if version == self.spared else None
+        why = self.why if version == self.spared else self.doubted.get(str(version))
+        return why and f"there {why}"
+
+    def allowing(self, version: int) -> "VersionCheck":
+        """Once a person has found no clear values in a version that was in doubt."""
+        return self._replace(
+            doubted={n: why for n, why in self.doubted.items() if n != str(version)}
+        )
 
 
 def read_checks(warehouse: Warehouse) -> dict[Relation, VersionCheck]:

@@ -53,27 +53,20 @@ def _differs(name: str, kind: str, version: Relation, today: Relation | None) ->
     return f"exists({old} except distinct {new})"
 
 
-def why_unmasked(
-    warehouse: Warehouse, version: Relation, today: Relation, only: Collection[str] | None = None
-) -> str | None:
-    """With `only`, it searches the columns of these names, and those that have left the mart.
-
-    Raises a WarehouseError if it cannot see the whole version.
-    """
+def unmasked_columns(warehouse: Warehouse, version: Relation, today: Relation) -> list[str]:
+    """Raises a WarehouseError if it cannot see the whole version."""
     then, now = warehouse.columns(version) or {}, warehouse.columns(today) or {}
     tests = {
         name: _differs(name, kind, version, today if now.get(name) == kind else None)
         for name, kind in then.items()
-        if only is None or name in only or name not in now
     }
     if not tests:
-        return None
+        return []
     # On its own, as it is repeated with each publish for as long as it fails.
     if warehouse.rows(f"select count(*) from {version}")[0][0] < warehouse.count_rows(version):
         raise WarehouseError("a row access policy hides rows of it")
     [found] = warehouse.rows(f"select {', '.join(tests.values())}")
-    names = [name for name, differs in zip(tests, found, strict=True) if differs]
-    return f"{', '.join(names)} may hold values that are now masked" if names else None
+    return [name for name, differs in zip(tests, found, strict=True) if differs]
 
 
 def why_untagged(

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from beam_ingest.model.spec import TableSpec
 from weir.project.manifest import Manifest, Node
@@ -15,7 +16,7 @@ from weir.records.rollbacks import read_rollbacks
 from weir.records.version_checks import VersionCheck, read_checks, write_checks
 from weir.records.versions import kept_as, read_versions
 from weir.sql import Relation
-from weir.steps.publish.clear_values import was_clear, why_unmasked, why_untagged
+from weir.steps.publish.clear_values import unmasked_columns, was_clear, why_untagged
 from weir.steps.publish.gate import gate
 from weir.steps.publish.version_limits import Limits, column_of, read_limits, root_of
 from weir.steps.publish.versions import limit_versions
@@ -30,6 +31,12 @@ class Exposed:
     notes: list[str] = field(default_factory=list)
     # Why, for each table that is rolled back to such a version. It goes by its name on prod.
     refused: dict[Relation, str] = field(default_factory=dict)
+
+
+class _Finding(NamedTuple):
+    why: str
+    # Nothing shows that the version ever read the masked table, so a person has to judge.
+    is_doubt: bool = False
 
 
 @dataclass
@@ -93,8 +100,12 @@ class _Search:
                 f"{', '.join(node.name for node in unrefreshed)}. Drop or clean a snapshot, and "
                 "run `weir run --no-ingest --full-refresh`."
             )
-        check = VersionCheck(
-            sorted(limits.masked), sorted(limits.tagged), keeping, {}, last.spared, last.why
+        doubted = {n: why for n, why in last.doubted.items() if int(n) in limits.roots}
+        check = last._replace(
+            masked=sorted(limits.masked),
+            tagged=sorted(limits.tagged),
+            keeping=keeping,
+            doubted=doubted,
         )
         due = limits.masked if now != last.keeping else due
         if not (due or new_masks or new_tags or last.unsearched):
@@ -111,8 +122,7 @@ class _Search:
             if str(number) in last.unsearched:
                 masks, tags = limits.masked, limits.tagged
             try:
-                if why := self._why_exposing(mart, number, limits, today, masks, tags):
-                    exposing[number] = why
+                finding = self._find(mart, number, limits, today, masks, tags)
             except WarehouseError as error:
                 unsearched[str(number)] = str(error)
                 self.notes.append(
@@ -120,9 +130,18 @@ class _Search:
                     f"searched ({error}). It stays, but no rollback goes to it until a publish "
                     f"has searched it. Its table is {kept_as(self.warehouse, table, number)}."
                 )
-        return self._drop(mart, check._replace(unsearched=unsearched), exposing)
+                continue
+            if finding and not finding.is_doubt:
+                exposing[number] = finding.why
+            elif finding:
+                doubted[str(number)] = why = (
+                    f"{finding.why}. Look at {kept_as(self.warehouse, table, number)}, and either "
+                    f"drop it or add --allow-unmasked to `weir rollback {mart.name} --to {number}`"
+                )
+                self.notes.append(f"No rollback goes to version {number} of {mart.name}, as {why}.")
+        return self._drop(mart, check._replace(unsearched=unsearched, doubted=doubted), exposing)
 
-    def _why_exposing(
+    def _find(
         self,
         mart: Node,
         number: int,
@@ -130,17 +149,21 @@ class _Search:
         today: Relation,
         masks: set[str],
         tags: set[str],
-    ) -> str | None:
+    ) -> _Finding | None:
         version, roots = kept_as(self.warehouse, mart.published, number), limits.roots[number]
         is_found = number in limits.found
         tagged = {column_of(tag) for tag in tags if is_found or root_of(tag) in roots}
         if tagged and (why := why_untagged(self.warehouse, version, today, tagged)):
-            return why
-        if not roots.isdisjoint(map(root_of, masks)):
-            return why_unmasked(self.warehouse, version, today)
-        if masks and is_found:
-            return why_unmasked(self.warehouse, version, today, only=set(map(column_of, masks)))
-        return None
+            return _Finding(why)
+        descends = not roots.isdisjoint(map(root_of, masks))
+        if not (descends or (masks and is_found)):
+            return None
+        sure = names = unmasked_columns(self.warehouse, version, today)
+        if names and not descends:
+            now, masked = self.warehouse.columns(today) or {}, set(map(column_of, masks))
+            sure = [name for name in names if name in masked or name not in now]
+        why = f"{', '.join(sure or names)} may hold values that are now masked"
+        return _Finding(why, is_doubt=not sure) if names else None
 
     def _drop(self, mart: Node, check: VersionCheck, found: dict[int, str]) -> VersionCheck:
         rollback = read_rollbacks(self.warehouse).get(mart.published) if found else None

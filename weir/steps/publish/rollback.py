@@ -8,7 +8,7 @@ from weir.project.manifest import Manifest, Node
 from weir.records.publications import Published, read_publications
 from weir.records.rollbacks import read_rollbacks, record_rollbacks
 from weir.records.step_failures import Step, record_steps
-from weir.records.version_checks import read_checks
+from weir.records.version_checks import read_checks, write_checks
 from weir.records.versions import Version, kept_as, kept_numbers, read_versions
 from weir.sql import Relation
 from weir.steps.publish.restore import restore, take_limits
@@ -98,12 +98,22 @@ def _column_notes(warehouse: Warehouse, mart: Node, version: Version) -> list[st
 
 
 def roll_back(
-    warehouse: Warehouse, manifest: Manifest, marts: Sequence[Node], to: int | None
+    warehouse: Warehouse,
+    manifest: Manifest,
+    marts: Sequence[Node],
+    to: int | None,
+    allows_unmasked: bool = False,
 ) -> RolledBack:
     """If one of the marts has no such version, none is touched."""
     chosen = _choose(warehouse, marts, to)
     numbers = {table: version.number for table, version in chosen.items()}
     checks = read_checks(warehouse)
+    allowed = {
+        table: checks[table].allowing(number)
+        for table, number in numbers.items()
+        if allows_unmasked and table in checks
+    }
+    checks |= allowed
     withheld = {
         table: why
         for table, number in numbers.items()
@@ -111,6 +121,7 @@ def roll_back(
     }
     for table, why in (withheld or take_limits(warehouse, numbers)).items():
         raise UsageError(f"Version {numbers[table]} of {'.'.join(table)} cannot go out: {why}.")
+    write_checks(warehouse, allowed)
     notes = [note for m in marts for note in _column_notes(warehouse, m, chosen[m.published])]
     # The version that goes out may lack a column, and with it the only trace of a tag set by hand.
     notes += limit_versions(warehouse, numbers)
