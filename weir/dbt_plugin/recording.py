@@ -124,6 +124,7 @@ class Recording:
         self.parsed: Any = None
         # Set once a recorded command begins.
         self.manifest: Manifest | None = None
+        self.unfinished: set[str] = set()
         self._recorder: Recorder | None = None
         self._observer: Observer | None = None
         self._lock = Lock()
@@ -208,6 +209,7 @@ class Recording:
         self._tests = FailedTests(warehouse, self.parsed, self.manifest, invocation_id, withholding)
         self._recorder = Recorder(warehouse, self.manifest, invocation)
         self._recorder.begin(selected)
+        self.unfinished = self._recorder.unfinished()
         self._observer = Observer(
             self._recorder.reads, self.parsed, invocation.project, self._in_turn
         )

@@ -45,10 +45,8 @@ class LogicEntry(NamedTuple):
     place: str | None = None
     # The invocation that last made the table anew.
     made_by: str | None = None
-    # If the table has held rows of other logic: how many at most.
+    # If the table has held rows of other logic: how many when it was last rebuilt for that.
     former_rows: int | None = None
-    # No build has left more rows than this in the table, under any logic.
-    most_rows: int | None = None
 
 
 def _packed(logic: Logic) -> str:

@@ -94,7 +94,7 @@ LOGIC = OwnTable(
     TableLayout(
         _columns("string", "node_id", "invocation_id", "materialized", "logic", "question", "stamp")
         | {"recorded_at": "timestamp", "place": "string"}
-        | {"made_by": "string", "former_rows": "int64", "most_rows": "int64"}
+        | {"made_by": "string", "former_rows": "int64"}
     ),
 )
 PUBLICATIONS = OwnTable(

@@ -145,9 +145,11 @@ class Warehouse(Protocol):
         """For tables that anything may write. One that does not exist is left out, and one whose
         rows can change without a trace, such as a view, has None."""
 
-    def write_times(self, relation: Relation) -> tuple[int, int] | None:
-        """For a table whose stamp also changes as partitions expire: the earliest and the latest
-        of the times at which its partitions were last written. None for any other, or if empty."""
+    def write_stamp(self, relation: Relation) -> str | None:
+        """For `is_written_since`. None if the table is gone."""
+
+    def is_written_since(self, relation: Relation, stamp: str) -> bool:
+        """A change of the table's settings is no write, and nor is a partition that expires."""
 
     def create_dataset(self, name: str) -> None: ...
 

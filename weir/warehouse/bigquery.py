@@ -33,6 +33,7 @@ from weir.warehouse.bigquery_layouts import BigQueryLayouts
 from weir.warehouse.bigquery_limits import pass_on_limits
 from weir.warehouse.bigquery_results import read_batches
 from weir.warehouse.bigquery_retries import despite_rivals, start_job
+from weir.warehouse.bigquery_writes import is_written_since, write_stamp
 
 MOST_URIS_PER_LOAD = 10_000
 _MOST_IN_TABLE_DESCRIPTION, _MOST_IN_COLUMN_DESCRIPTION = 16_384, 1024
@@ -222,6 +223,12 @@ class BigQueryWarehouse(BigQuerySession):
 
     def drop(self, tables: Collection[Relation]) -> None:
         drop_all(self, tables)
+
+    def write_stamp(self, relation: Relation) -> str | None:
+        return write_stamp(self, relation)
+
+    def is_written_since(self, relation: Relation, stamp: str) -> bool:
+        return is_written_since(self, relation, stamp)
 
     def equal_tables(
         self, pairs: Mapping[Relation, Relation], incremental: Collection[Relation] = ()

@@ -12,7 +12,7 @@ from google.cloud import bigquery
 
 from beam_ingest.google_errors import explained
 from weir.project.settings import Settings
-from weir.sql import Relation, literal, quote
+from weir.sql import Relation
 from weir.warehouse.base import STAGING, VERSIONS, WarehouseError
 from weir.warehouse.bigquery_owners import share_with_dags
 
@@ -142,17 +142,6 @@ class BigQuerySession:
 
         with ThreadPoolExecutor(JOBS_AT_ONCE) as pool:
             return dict(ChainMap(*pool.map(read, relations)))
-
-    def write_times(self, relation: Relation) -> tuple[int, int] | None:
-        table = self.table(relation)
-        if not (table and table.time_partitioning and table.time_partitioning.expiration_ms):
-            return None
-        [(first, last)] = self.rows(
-            f"""select unix_millis(min(last_modified_time)), unix_millis(max(last_modified_time))
-            from {quote(relation.dataset)}.INFORMATION_SCHEMA.PARTITIONS
-            where table_name = {literal(relation.name)} and total_rows > 0"""
-        )
-        return (first, last) if last else None
 
     def create_dataset(self, name: str) -> None:
         if name in self._datasets:

@@ -178,8 +178,10 @@ class DuckWarehouse(DuckLoads):
         stamps = self.stamps(relations).items()
         return {table: None if stamp.startswith("view") else stamp for table, stamp in stamps}
 
-    def write_times(self, relation: Relation) -> tuple[int, int] | None:
-        return None
+    write_stamp = stamp
+
+    def is_written_since(self, relation: Relation, stamp: str) -> bool:
+        return self.stamp(relation) != stamp
 
     def _declared(self, described: Sequence[tuple[Any, ...]]) -> dict[str, str]:
         for kind in {kind for _, kind, *_ in described} - _DECLARED_TYPES.keys():

@@ -5,10 +5,13 @@ dbt is slow to start, so each test edits many models at once, each in its own wa
 
 import re
 from datetime import UTC, datetime
+from unittest import mock
 
 import pytest
 
 from tests.support.warm_dbt import dbt, publish_alone
+from weir.dbt_plugin.logic.entries import Entries
+from weir.steps.publish.recorder import Recorder
 
 pytestmark = pytest.mark.slow
 
@@ -207,9 +210,8 @@ def test_logic_goes_with_the_table(project, warm):
     shop.mart("aliased", "alias='other'", doubled)
     shop.mart("moved", f"{REBUILD}, schema='elsewhere'", doubled)
     shop.write("marts/switched", "select id, day, amount from {{ ref('orders') }}")
-    for name in ("restored", "trimmed"):
-        shop.edit(name)
-    assert not shop.run("--select", "aliased moved switched restored trimmed", "--full-refresh")
+    shop.edit("restored")
+    assert not shop.run("--select", "aliased moved switched restored", "--full-refresh")
 
     shop.order(3)
     shop.mart("aliased", columns=doubled)
@@ -222,28 +224,53 @@ def test_logic_goes_with_the_table(project, warm):
     shop.mart("stray", "alias='found'")
     project.query("create table dbt_marts.found as select id, day, 7 as amount from dbt_marts.old")
     project.query("create or replace table dbt_marts.restored as select * from dbt_marts.backup")
-    project.query("update dbt_marts.trimmed set amount = 0 where id = 1")  # it is no old copy
+    project.query("update dbt_marts.trimmed set amount = 0 where id = 1")  # it was never edited
     assert shop.run() == {"aliased", "renamed", "switched", "restored", "stray"}
     assert (shop.amounts("moved"), shop.amounts("kept")) == ([20, 40, 60], [10, 20, 30])
-    assert shop.amounts("trimmed") == [0, 40, 60]
+    assert shop.amounts("trimmed") == [0, 20, 30]
 
 
-def test_an_old_copy_is_noticed_if_the_table_shrank_before_the_edit(project, warm):
-    shop = Shop(project)
-    window = "post_hook=\"delete from {{ this }} where id < {{ env_var('FIRST', 0) }}\""
-    shop.mart("recent", f"{REBUILD}, {window}")
+def test_old_rows_are_noticed_however_they_come_back(project, warm):
+    shop, names = Shop(project), ("was_larger", "added_to", "swapped", "emptied", "untouched")
     shop.order(2)
+    for name in names:
+        shop.mart(name, REBUILD if name == "swapped" else "")
+    shop.write("marts/was_larger", "select id, day, amount from @ cross join unnest([1, 2, 3])")
     assert not shop.run()
-    project.query("create table dbt_marts.backup as select * from dbt_marts.recent")
-    project.env["FIRST"] = "2"
+    project.query("create table dbt_marts.large as select * from dbt_marts.was_larger")
+    project.query("create table dbt_marts.backup as select * from dbt_marts.added_to")
+    shop.write("marts/was_larger", "select id, day, amount from @")
     assert not shop.run()
-    shop.edit("recent")
+    for name in names:
+        shop.mart(name, REBUILD if name == "swapped" else "", "amount * 2 as amount")
+    shop.edit("emptied", "max(id)", "coalesce(max(id), 0)")
+    assert not shop.run("--full-refresh")
+    shop.order(3)
     assert not shop.run()
 
-    project.query("create or replace table dbt_marts.recent as select * from dbt_marts.backup")
+    project.query("create or replace table dbt_marts.was_larger as select * from dbt_marts.large")
+    project.query("truncate table dbt_marts.emptied")
+    project.query("delete from dbt_marts.swapped where id = 1")
+    for name in ("added_to", "swapped"):
+        project.query(f"insert into dbt_marts.{name} select * from dbt_marts.backup where id = 1")
+    shop.order(4)
+    assert shop.run() == {"was_larger", "added_to"}
+    assert "swapped is rebuilt in full, as its rows may be of other logic" in shop.last.text
+    assert shop.amounts("swapped") == shop.amounts("untouched") == [20, 40, 60, 80]
+
+
+def test_what_a_killed_build_wrote_raises_no_question(project, warm):
+    shop = Shop(project)
+    shop.mart("edited")
     assert not shop.run()
-    assert "recent is rebuilt in full, as its rows may be of other logic" in shop.last.text
-    assert shop.amounts("recent") == [40]
+    shop.edit("edited")
+    assert not shop.run("--full-refresh")
+    shop.order(2)
+    # Neither record hears that the build ended.
+    with mock.patch.object(Entries, "write"), mock.patch.object(Recorder, "finish"):
+        assert dbt(project, "run").success
+    assert not shop.run()
+    assert shop.amounts("edited") == [20, 40]
 
 
 def test_a_rename_beside_it_does_not_make_dbt_replace_the_table(project, warm):

@@ -49,7 +49,7 @@ class Entries:
         earlier = Relation(*own.place.rsplit(".", 1))
         is_gone = self._warehouse.columns(earlier) is None
         if is_gone or self._warehouse.equal_tables({self.table(id): earlier}):
-            return own._replace(former_rows=None)
+            return own if own.question else own._replace(stamp=None)
         return own._replace(materialized="unknown")
 
     def note(self, id: str, entry: LogicEntry) -> LogicEntry:

@@ -1,6 +1,6 @@
 """Compares each incremental model with the logic of its rows, just before dbt builds it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing, nullcontext
 from threading import Lock
 from typing import Any
@@ -16,7 +16,6 @@ from dbt_common.invocation import get_invocation_id
 from weir.dbt_plugin.dbt_internals import full_refresh_of
 from weir.dbt_plugin.logic.entries import Entries
 from weir.dbt_plugin.logic.render import Renderer
-from weir.dbt_plugin.logic.stamps import is_as_stamped, stamp_of
 from weir.project.manifest import Manifest, Node
 from weir.records.logic import REBUILD_DUE, Logic, LogicEntry, ModelLogic, read_entries
 from weir.warehouse.base import Warehouse
@@ -39,7 +38,7 @@ def _question(name: str, edited: list[str], choice: str | None, is_protected: bo
         f"the logic of the incremental model {name} changed{place}, so its old and new rows differ"
         if edited
         else f"the incremental model {name} may hold rows of other logic, from an edit that was "
-        "since undone or from an earlier table under its name"
+        "since undone, from an earlier table under its name, or from a write outside its builds"
     )
     forward = "to `forward` to keep the old rows"
     once = f"run `weir run --no-ingest --select {name} --full-refresh` and then `weir run`"
@@ -70,7 +69,16 @@ def _settled(logic: Logic, entry: LogicEntry | None) -> Logic:
 class LogicTracker:
     """For one dbt command, whose threads share it. It closes the warehouse at the end."""
 
-    def __init__(self, warehouse: Warehouse, manifest: Manifest, config: Any, parsed: Any) -> None:
+    def __init__(
+        self,
+        warehouse: Warehouse,
+        manifest: Manifest,
+        config: Any,
+        parsed: Any,
+        unfinished: Collection[str],
+    ) -> None:
+        """`unfinished` are the nodes of earlier commands that were killed, or are still running."""
+        self._unfinished = unfinished
         self._warehouse, self._nodes, self._parsed = warehouse, manifest.nodes, parsed
         self._renderer, self._rendered = Renderer(config, parsed), dict[str, ModelLogic]()
         self._lock = Lock()
@@ -113,8 +121,9 @@ class LogicTracker:
                 if edited := self._edited(model, entry.logic, logic, counts_columns=False):
                     self._ask(model, entry, edited)
             for id in self._written:  # by now the project's hooks have run too
-                if last := self._entries.get(id):
-                    self._entries.note(id, self._as_left(id, last))
+                last = self._entries.get(id)
+                if last and last.former_rows is not None and not last.question:
+                    self._entries.note(id, last._replace(stamp=self._stamp(id)))
             self._entries.write()
 
     def _build_incremental(self, model: Any, adapter: Any, run: Callable[[], Any]) -> Any:
@@ -142,10 +151,11 @@ class LogicTracker:
                 message = f"The marts that read {name} wait, as {entry.question}."
                 fire_event(Note(msg=message), level=EventLevel.WARN)
             elif result.status == "success":
-                if entry.question:  # a table that was moved aside had about as many rows
-                    rows = rows or (self._count(id) if entry.made_by else 0)
-                    most = max(entry.former_rows or 0, entry.most_rows or 0, rows) or None
-                    entry = entry._replace(question=None, stamp=self._stamp(id), former_rows=most)
+                if entry.question:
+                    # A table that was moved aside had about as many rows as the new one.
+                    is_first = not (rows or entry.made_by)
+                    former = entry.former_rows if is_first else rows or self._count(id)
+                    entry = entry._replace(question=None, stamp=self._stamp(id), former_rows=former)
                 made_by = get_invocation_id() if is_anew else entry.made_by
                 self._entries.note(id, entry._replace(logic=logic, made_by=made_by))
                 if is_anew:
@@ -160,22 +170,20 @@ class LogicTracker:
         entry = self._entries.get(id) or (None if starts_anew else self._entries.moved(id))
         is_free = not (starts_anew or self._is_protected(id))
         may_rebuild = is_free and not _is_cut_short(model)
-        if entry is None or choice == "forward" or (starts_anew and entry.materialized == "view"):
-            new = _new("incremental", logic)
-            if entry:
-                new = new._replace(made_by=entry.made_by, most_rows=entry.most_rows)
-            return note(id, new), None
+        new = _new("incremental", logic)
+        if entry is None or choice == "forward":
+            return note(id, new._replace(made_by=entry.made_by if entry else None)), None
+        if starts_anew and entry.materialized == "view":
+            return note(id, new._replace(former_rows=0)), None
         if entry.materialized == "table" and is_free:
             due = entry._replace(question=_question(self._nodes[id].name, [], "rebuild", False))
             return note(id, due), "it was a plain table until now" if may_rebuild else None
         rebuilds = may_rebuild and choice == "rebuild"
         if entry.materialized != "incremental":  # nothing tells how its rows were made
             why = "its rows may be of other logic and its `on_change` is `rebuild`"
-            return self._ask(model, _new("incremental", logic), []), why if rebuilds else None
+            return self._ask(model, new, []), why if rebuilds else None
         edited = self._edited(model, entry.logic, logic, counts_columns=rebuilds)
-        is_in_doubt = entry.question or (not starts_anew and self._fits(id, entry))
-        table = self._entries.table(id)
-        is_intact = not is_in_doubt or is_as_stamped(self._warehouse, table, entry.stamp)
+        is_intact = self._is_intact(id, entry, starts_anew)
         if is_intact and not edited:  # if there was an edit, it was undone before it wrote a row
             return note(id, entry._replace(question=None)), None
         if is_intact:
@@ -185,26 +193,25 @@ class LogicTracker:
         return self._ask(model, entry, edited), why if rebuilds else None
 
     def _stamp(self, id: str) -> str | None:
-        return stamp_of(self._warehouse, self._entries.table(id))
+        return self._warehouse.write_stamp(self._entries.table(id))
 
     def _count(self, id: str) -> int:
         return self._warehouse.count_rows(self._entries.table(id))
 
-    def _as_left(self, id: str, entry: LogicEntry) -> LogicEntry:
-        """With what will tell later whether an old copy was put back."""
-        if (rows := self._count(id)) > (entry.most_rows or 0):
-            # With some room, so that most builds have nothing to record.
-            entry = entry._replace(most_rows=rows + rows // 8)
-        if entry.former_rows is None or entry.question:
-            return entry
-        return entry._replace(stamp=self._stamp(id))
-
-    def _fits(self, id: str, entry: LogicEntry) -> bool:
-        """Whether a copy from before an edit could have been put back as the table is now.
-
-        A table that has outgrown every such copy may be changed by hand without a question.
-        """
-        return entry.former_rows is not None and 0 < self._count(id) <= entry.former_rows
+    def _is_intact(self, id: str, entry: LogicEntry, starts_anew: bool) -> bool:
+        """Whether the table surely holds only rows of the entry's logic."""
+        # A write by hand brings no rows of other logic where there never were any.
+        is_watched = entry.former_rows is not None and entry.stamp and not starts_anew
+        if not (entry.question or is_watched):
+            return True
+        table = self._entries.table(id)
+        if entry.stamp and not self._warehouse.is_written_since(table, entry.stamp):
+            return True
+        if entry.question:
+            return False
+        # Where dbt itself wrote after the stamp, only the size can tell an old copy.
+        rows = self._count(id)
+        return not rows or (id in self._unfinished and rows > (entry.former_rows or 0))
 
     def _edited(self, model: Any, old: Logic, new: Logic, counts_columns: bool) -> list[str]:
         """The names of the models whose edits set new rows apart from the old."""

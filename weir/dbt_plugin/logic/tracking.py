@@ -25,7 +25,8 @@ class Tracking:
             with self._lock:
                 if self._tracker is None:
                     config, parsed = running_config(), self._recording.parsed
-                    self._tracker = LogicTracker(open_warehouse(config), manifest, config, parsed)
+                    warehouse, unfinished = open_warehouse(config), self._recording.unfinished
+                    self._tracker = LogicTracker(warehouse, manifest, config, parsed, unfinished)
             return self._tracker.build(model, adapter, run)
 
     def on_event(self, event: Any) -> None:

@@ -92,6 +92,10 @@ class Recorder:
         self.reads.expect(self._untouched)
         self._announce(self._untouched)
 
+    def unfinished(self) -> set[str]:
+        """The nodes whose last invocation before this one has recorded no end."""
+        return {id for id, result in self._before.results.items() if result.status == "started"}
+
     def start(self, id: str) -> None:
         self._untouched.discard(id)
         if self._is_recorded(id) and id not in self._planned:
