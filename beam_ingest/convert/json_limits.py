@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_ingest.convert.text import Mask, is_digit, mask, replace, text_bytes
+from beam_ingest.convert.text import Mask, is_digit, mask, replace, text_bytes, text_offsets
 from beam_ingest.limits import MAX_JSON_DEPTH
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
@@ -68,10 +68,10 @@ def beyond_limits(text: pa.Array) -> Mask:
         suspects = np.flatnonzero(mask(pc.match_substring_regex(text, _SUSPECT)))
         bare = replace(text.take(suspects), _STRING).to_pylist()
         beyond[suspects] = [not all(map(_is_kept, _LONG_NUMBER.findall(x))) for x in bare]
-    long = np.flatnonzero(mask(pc.greater(pc.binary_length(text), 2 * MAX_JSON_DEPTH)))
-    if len(long):
-        opened = pc.add(*(pc.count_substring(text.take(long), bracket) for bracket in "[{"))
-        suspects = long[mask(pc.greater(opened, MAX_JSON_DEPTH))]
+    if (is_long := mask(pc.greater(pc.binary_length(text), 2 * MAX_JSON_DEPTH))).any():
+        opens = np.flatnonzero(text_bytes(text) | 32 == ord("{"))  # which takes "[" too
+        opened = np.diff(np.searchsorted(opens, text_offsets(text)))
+        suspects = np.flatnonzero(is_long & (opened > MAX_JSON_DEPTH))
         bare = replace(text.take(suspects), _STRING).to_pylist()
         beyond[suspects] |= np.array([_depth(x) > MAX_JSON_DEPTH for x in bare], bool)
     return beyond
