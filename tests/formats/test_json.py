@@ -2,6 +2,7 @@ import io
 import json
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 
 from beam_ingest.convert.numbers import NUMBER_TYPES
@@ -191,6 +192,27 @@ def test_arrows_parser_and_ours_agree(tmp_path, monkeypatch, origin, kind, form)
     ]
     monkeypatch.setattr(fast_path, "_HEAD_BYTES", 100)
     assert any(fast_path.parse_fast(Chunk(lines.encode(), 1), table) for lines in files)
+    quick = {lines: typed(table, lines) for lines in files}
+    monkeypatch.setattr("beam_ingest.formats.json.lines.parse_fast", lambda *_: None)
+    assert quick == {lines: typed(table, lines) for lines in files}
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_they_agree_on_a_struct_beside_json_of_any_shape(tmp_path, monkeypatch, is_listed):
+    (tmp_path / "a.jsonl").touch()
+    kind, form = ("array<%s>", "[%s]") if is_listed else ("%s", "%s")
+    columns = {"s": kind % "struct<v int64, t struct<w string>>", "j": "json"}
+    table = plan_file(tmp_path / "a.jsonl", columns).table
+    first = '{"v": 1, "t": {"w": "a"}}'
+    later = [*TOKENS, first, '{"new": 1}', '{"t": {"W": "b"}}', '{"t": {"w": "b", "x": 1}}']
+    later += [form % token for token in TOKENS for form in ('{"v": %s}', '{"t": {"w": %s}}')]
+    files = [
+        f'{{"s": {form % first}, "j": 1}}\n{{"s": {form % value}, "j": [{{}}]{" " * 100}}}\n'
+        for value in later
+    ]
+    monkeypatch.setattr(fast_path, "_HEAD_BYTES", 100)
+    rows, _ = fast_path.parse_fast(Chunk(files[len(TOKENS)].encode(), 1), table)
+    assert pa.types.is_nested(rows["s"].type)
     quick = {lines: typed(table, lines) for lines in files}
     monkeypatch.setattr("beam_ingest.formats.json.lines.parse_fast", lambda *_: None)
     assert quick == {lines: typed(table, lines) for lines in files}

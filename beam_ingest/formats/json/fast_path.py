@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import repeat
-from typing import Any
+from types import GenericAlias
+from typing import Any, TypeGuard
 
 import msgspec
 import numpy as np
@@ -25,6 +26,9 @@ from beam_ingest.formats.json.records import Path, column_text
 from beam_ingest.formats.lines import CR, Bytes, Chunk, Positions, as_array
 from beam_ingest.model.spec import TableSpec
 
+Types = Mapping[Path, pa.DataType | None]
+# The values that Arrow types, and the records as holders of the text of the rest.
+Parsed = tuple[dict[Path, pa.Array], list[Any]]
 # Bounds how many keys get a column.
 _HEAD_BYTES = 1 << 15
 # As a decimal, Arrow would wrap such a number round, take it for zero, or make up its last digits.
@@ -65,6 +69,14 @@ def _struct(types: Mapping[Path, pa.DataType]) -> pa.DataType:
     return pa.struct({key: _struct(below) for key, below in _by_first_key(types).items()})
 
 
+def _typed(types: Types) -> dict[Path, pa.DataType]:
+    return {path: kind for path, kind in types.items() if kind is not None}
+
+
+def _has_struct(kind: pa.DataType | None) -> TypeGuard[pa.DataType]:
+    return "struct" in str(kind)
+
+
 def _read(data: Bytes, schema: pa.Schema, other_keys: str) -> pa.Table:
     return json.read_json(
         pa.BufferReader(data),
@@ -99,42 +111,57 @@ def _attribute(key: str) -> str:
     return f"key_{key.encode().hex()}"
 
 
-def _holder(leaves: Mapping[Path, object], **options: Any) -> Any:
-    """A class for msgspec, which keeps the text of the values at these paths."""
-    groups = _by_first_key(leaves)
+def _held_as(kind: pa.DataType | None, **options: Any) -> Any:
+    """A type for msgspec, which keeps the text of all but the objects that Arrow has typed."""
+    if not _has_struct(kind):
+        return Raw
+    if pa.types.is_list(kind):
+        return GenericAlias(list, _held_as(kind.value_type, **options)) | None
+    return _holder({(field.name,): field.type for field in kind}, **options) | None
+
+
+def _holder(types: Types, **options: Any) -> Any:
+    groups = _by_first_key(types)
     fields = [
-        (_attribute(key), Raw if () in below else _holder(below, **options) | None, NULL)
+        (
+            _attribute(key),
+            _held_as(below[()], **options) if () in below else _holder(below, **options) | None,
+            NULL,
+        )
         for key, below in groups.items()
     ]
     keys = {_attribute(key): key for key in groups}
     return msgspec.defstruct("Holder", fields, rename=keys, gc=False, **options)
 
 
-def _holders(data: Bytes, paths: Iterable[Path], **options: Any) -> list[Any]:
-    leaves = dict.fromkeys(paths)
-    return msgspec.json.Decoder(_holder(leaves, **options)).decode_lines(data) if leaves else []
+def _holders(data: Bytes, types: Types, **options: Any) -> list[Any]:
+    return msgspec.json.Decoder(_holder(types, **options)).decode_lines(data) if types else []
 
 
-def _parse(data: Bytes, head: Bytes, layout: Layout) -> tuple[dict[Path, pa.Array], list[Any]]:
-    """The values that Arrow types, and the records as holders of the text of the rest.
+def _parse_unlike(data: Bytes, types: Types) -> Parsed:
+    """For values that differ in shape. Arrow then passes over unknown keys; msgspec does not."""
+    holders, typed = _holders(data, types, forbid_unknown_fields=True), _typed(types)
+    _whole(data, pa.string()).validate(full=True)
+    return _leaves(_read(data, pa.schema(_struct(typed)), "ignore"), typed), holders
 
-    One of the two refuses any key that the head lacks. Arrow would give each a column, and records
-    may all have their own.
-    """
-    types = {path: kind for path, kind in layout.types.items() if kind is not None}
-    if any("decimal" in str(kind) for kind in types.values()):
+
+def _parse(data: Bytes, head: Bytes, layout: Layout) -> Parsed:
+    """One of the two parsers refuses any key that the head lacks. Arrow would give each a column,
+    and records may all have their own."""
+    typed = _typed(layout.types)
+    if any("decimal" in str(kind) for kind in typed.values()):
         _rule_out(_WIDE_NUMBER, data)
-    schema = pa.schema(_struct(types))
-    if len(types) == len(layout.types):
-        return _leaves(_read(data, schema, "error"), types), []
+    schema = pa.schema(_struct(typed))
+    if len(typed) == len(layout.types):
+        return _leaves(_read(data, schema, "error"), typed), []
     with suppress(pa.ArrowInvalid):
         rows = _read(data, _read(head, schema, "infer").schema, "error")
-        return _leaves(rows, types), _holders(data, set(layout.paths.values()) - types.keys())
-    # Values may differ in shape. Arrow now passes over unknown keys, so it gets no struct.
-    types = {path: kind for path, kind in types.items() if "struct" not in str(kind)}
-    rows = _read(data, pa.schema(_struct(types)), "ignore")
-    _whole(data, pa.string()).validate(full=True)
-    return _leaves(rows, types), _holders(data, layout.types, forbid_unknown_fields=True)
+        rest = dict.fromkeys(set(layout.paths.values()) - typed.keys())
+        return _leaves(rows, typed), _holders(data, rest)
+    if structs := [path for path, kind in typed.items() if _has_struct(kind)]:
+        with suppress(pa.ArrowInvalid, msgspec.ValidationError):
+            return _parse_unlike(data, layout.types)
+    return _parse_unlike(data, layout.types | dict.fromkeys(structs))
 
 
 def _as_written(holders: Iterable[Any], path: Path) -> list[Raw]:

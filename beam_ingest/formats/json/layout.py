@@ -35,11 +35,12 @@ class Layout(NamedTuple):
     undeclared: tuple[str, ...]
 
 
-def _spellings(level: Level) -> Iterator[str]:
-    for key, *others in level.keys.values():
-        if others:
-            raise IrregularError
-        yield key
+def _spellings(level: Level) -> list[str]:
+    """In the order of the fullest record, as Arrow is quickest where each key is the next."""
+    if any(others for _, *others in level.keys.values()):
+        raise IrregularError
+    fullest = max(level.records, key=len, default=())
+    return list(dict.fromkeys(chain(fullest, *level.keys.values())))
 
 
 def _samples(level: Level, key: str) -> Iterator[Raw]:
@@ -60,7 +61,7 @@ def _list_type(samples: Iterable[Raw], element: DataType) -> pa.DataType | None:
 
 
 def _struct_type(samples: Iterable[Raw], fields: Mapping[str, DataType]) -> pa.DataType | None:
-    keys = list(_spellings(level := Level(list(map(decode_object, samples)))))
+    keys = _spellings(level := Level(list(map(decode_object, samples))))
     declared = {field_key(name, keys, fields): kind for name, kind in fields.items()}
     kinds = {
         key: _inner_type(_samples(level, key), {declared[key]} if key in declared else set())
