@@ -1,5 +1,7 @@
 """The kind of source that `database` declares."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from beam_ingest import connections
@@ -22,10 +24,15 @@ class Database(SourceKind):
     def plan(self, planning: Planning) -> Planned:
         return plan_window(planning)
 
-    def cut(self, delivery: Delivery, plan: Plan) -> "list[Piece]":
-        from beam_ingest.sources.database import windows
+    def reading_ahead(self, plans: Sequence[Plan]) -> AbstractContextManager[None]:
+        from beam_ingest.sources.database import ahead
 
-        return windows.cut_window(delivery, plan)
+        return ahead.reading_ahead(plans)
+
+    def cut(self, delivery: Delivery, plan: Plan) -> "list[Piece]":
+        from beam_ingest.sources.database import ahead
+
+        return ahead.cut_window(delivery, plan)
 
     def probe(self, table: TableSpec, root: str, landing: str) -> str:
         from beam_ingest.sources.database.table import open_table

@@ -26,7 +26,7 @@ from beam_ingest.sources.database.mysql_fields import SLACK_BYTES, Fields, items
 from beam_ingest.sources.database.mysql_values import Reader, reader_of
 from beam_ingest.sources.database.pymysql_internals import RawResult, execute_prepared
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 8 << 20
 # A longer row is split over several packets.
 MAX_ROW_BYTES = 0xFFFFFF
 READ_BYTES = 1 << 18

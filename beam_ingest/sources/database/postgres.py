@@ -14,6 +14,7 @@ from beam_ingest.errors import DataError
 from beam_ingest.model.data_types import DataType, is_nested
 from beam_ingest.model.fields import or_json, stated, stated_array, stated_struct
 from beam_ingest.model.spec import Column
+from beam_ingest.sources.database import postgres_dates
 from beam_ingest.sources.database.adbc import AdbcSession, string_literal
 from beam_ingest.sources.database.session import (
     CONNECT_TIMEOUT_SECONDS,
@@ -43,7 +44,7 @@ _TYPES: dict[str, tuple[Kind, Choices]] = {
     "time": ("other", ("time",)),
     "bytea": ("other", ("bytes",)),
 }
-# The source types that Arrow holds exactly, by declared type. Dates are not: they may be infinite.
+# The source types that Arrow holds exactly, by declared type.
 _NATIVE = {
     "int64": ("int2", "int4", "int8"),
     "float64": ("float8",),
@@ -55,14 +56,14 @@ _STRUCTURES = ("A", "C", "G", "R")
 _BITS = ("bit", "varbit")
 # Python refuses to spell out a very long number, and no numeric holds one anyway.
 _MOST_BITS = 1024
-_SETTINGS = (
-    "TimeZone = 'UTC'",
-    "DateStyle = 'ISO, YMD'",
-    "IntervalStyle = 'iso_8601'",
-    "extra_float_digits = 3",
-    "bytea_output = 'hex'",
-    "standard_conforming_strings = on",
-)
+_SETTINGS = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO, YMD",
+    "IntervalStyle": "iso_8601",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+    "standard_conforming_strings": "on",
+}
 
 # The name by which `tables` finds the table c of the schema n.
 _NAME = (
@@ -114,8 +115,8 @@ class Postgres(AdbcSession):
         # Settings that end with the transaction are safe behind a connection pooler.
         self.execute("BEGIN READ ONLY")
         self._now = self.rows("SELECT localtimestamp, now() AT TIME ZONE 'UTC'")[0]
-        for setting in _SETTINGS:
-            self.execute(f"SET LOCAL {setting}")
+        calls = (f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items())
+        self.execute(f"SELECT {', '.join(calls)}")
 
     def tables(self, wanted: str) -> Mapping[str, str]:
         found = {}
@@ -231,6 +232,8 @@ def _as_base64(sql: str) -> str:
 def _expression(column: Column, source: SourceColumn) -> str:
     if source.type in _NATIVE.get(column.data_type, ()):
         return f"{source.sql}::{source.type}"
+    if postgres_dates.is_binary(column, source):
+        return postgres_dates.expression(source)
     if source.kind == "structure" and column.data_type in NUMBER_TYPES:
         # Its text could pass for a number: (5) is how accountants write -5.
         raise DataError(
@@ -255,7 +258,9 @@ def _expression(column: Column, source: SourceColumn) -> str:
 
 
 def _decode(values: pa.Array, column: Column, source: SourceColumn) -> pa.Array:
-    """A bit string's text is a number in base 2."""
+    if postgres_dates.is_binary(column, source):
+        return postgres_dates.decode(values, source)
+    # A bit string's text is a number in base 2.
     if source.type not in _BITS or column.data_type in ("string", "json"):
         return values
     convert = _bits_as_bytes if column.data_type == "bytes" else _bits_as_number

@@ -19,10 +19,12 @@ def ranges(table: SourceTable, condition: str, column: SourceColumn) -> list[str
     bounds = bounds or _quantiles(session, table.query_tail(condition), column, most)
     if not bounds:
         return [condition]
-    key = column.sql
+    key, is_null = column.sql, f"{column.sql} IS NULL"
     # NULL goes with the lowest range, because to MySQL a zero date can be both NULL and lowest.
+    # Few keys have one, and asking for it makes PostgreSQL scan the whole table.
+    has_null = session.rows(f"SELECT 1 {table.query_tail(condition)} AND {is_null} LIMIT 1")
     pieces = [
-        f"({key} < {bounds[0]} OR {key} IS NULL)",
+        f"({key} < {bounds[0]} OR {is_null})" if has_null else f"{key} < {bounds[0]}",
         *(f"{key} >= {low} AND {key} < {high}" for low, high in pairwise(bounds)),
         f"{key} >= {bounds[-1]}",
     ]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from operator import eq
 
 from beam_ingest.connections import redact
@@ -68,6 +69,14 @@ def _product(url: str) -> str | None:
 
 def is_database(url: str) -> bool:
     return _product(url) is not None
+
+
+def import_driver(url: str) -> None:
+    """What `_connect` would import."""
+    if product := _product(url):
+        import_module(f"{__package__}.{product}")
+        if product != "sqlite" and parse_address(url).is_cloud_sql:
+            import_module(f"{__package__}.cloud_sql")
 
 
 def _connect(url: str, stack: ExitStack) -> Session:

@@ -18,7 +18,7 @@ from beam_ingest.sources.database import reader
 from beam_ingest.sources.database.table import open_table
 
 
-def _url(plan: Plan) -> str:
+def url_of(plan: Plan) -> str:
     return connections.resolve(
         plan.table.ingest.connection or "", plan.root, plan.connection_reference
     )
@@ -26,7 +26,7 @@ def _url(plan: Plan) -> str:
 
 def _read(plan: Plan, predicate: str) -> Iterator[Batch]:
     # A table cannot be read ahead, so each batch settles its own, and they are compared later.
-    for batch in reader.read(plan.table, _url(plan), predicate):
+    for batch in reader.read(plan.table, url_of(plan), predicate):
         yield replace(batch, value_format=settle(batch, plan.table, [batch], "part"))
         del batch  # before the next is made
 
@@ -34,7 +34,7 @@ def _read(plan: Plan, predicate: str) -> Iterator[Batch]:
 def cut_window(window: Delivery, plan: Plan) -> list[Piece]:
     cursor = plan.table.cursor
     lower, upper = to_value(window.lower, cursor), to_value(window.upper, cursor)
-    cut = reader.cut(plan.table, _url(plan), lower, upper)
+    cut = reader.cut(plan.table, url_of(plan), lower, upper)
     clock = to_text(cut.counter)
     if cursor and cursor.data_type in CALENDAR_TYPES:
         clock = to_text(cut.clock.date() if cursor.data_type == "date" else cut.clock)
@@ -53,14 +53,14 @@ def cut_window(window: Delivery, plan: Plan) -> list[Piece]:
 
 
 def source_floor(plan: Plan) -> str | None:
-    return to_text(reader.smallest_cursor(plan.table, _url(plan)))
+    return to_text(reader.smallest_cursor(plan.table, url_of(plan)))
 
 
 def estimate_rows(plan: Plan) -> int:
     """0 where no Dataflow worker could read the table."""
     # A database that cannot be reached fails in the extract, which puts that in the ledger.
     with suppress(DataError):
-        if not (url := _url(plan)).startswith("sqlite"):
+        if not (url := url_of(plan)).startswith("sqlite"):
             with open_table(plan.table, url) as source_table:
                 return source_table.session.estimate_rows(source_table.relation)
     return 0

@@ -16,6 +16,7 @@ from uuid import uuid4
 import pyarrow as pa
 import pytest
 
+from beam_ingest.convert.rows import type_batch
 from beam_ingest.errors import DataError
 from beam_ingest.sources.database import reader, split
 from beam_ingest.sources.database.table import open_table
@@ -210,6 +211,26 @@ def test_a_format_does_not_apply_to_a_stored_date(db, stored, odd, odd_as):
     assert load(declare({"v": swapped, "w": swapped}), db.url)[0] == (day["date"], day["date"])
 
 
+@only("postgres")
+@pytest.mark.parametrize("odd", [None, "infinity", "-infinity", "0044-03-15 BC", "10000-01-01"])
+@pytest.mark.parametrize(
+    ("stored", "declared", "good"),
+    [
+        ("date", "date", [date.min, date(1999, 12, 31), date.max]),
+        ("timestamp", "datetime", [datetime.min, datetime(1969, 1, 2, 3, 4, 5, 6), datetime.max]),
+        ("timestamptz", "timestamp", [utc(1, 1, 1), datetime.max.replace(tzinfo=UTC)]),
+    ],
+)
+def test_a_date_out_of_range_is_shown_and_spoils_no_other(db, stored, declared, good, odd):
+    values = ", ".join(f"('{value}')" if value else "(null)" for value in (odd, None, *good, odd))
+    db.execute(f"set timezone = utc; create table t (v {stored}); insert into t values {values}")
+    [batch] = reader.read(table := declare({"v": declared}), db.url, "TRUE")
+    rows, rejects = type_batch(batch, table)
+    assert rows["v"].to_pylist() == ([None, *good] if odd else [None, None, *good, None])
+    shown = [odd.split()[0] in raw for raw in rejects["raw"].to_pylist()]
+    assert shown == ([True, True] if odd else [])
+
+
 @only(*SERVERS)
 def test_a_format_does_not_apply_to_a_stored_time(db):
     db.execute("create table t (v time); insert into t values ('01:02:03')")
@@ -400,6 +421,15 @@ def test_ranges_are_even_and_cover_each_row_once(db, monkeypatch, key, lower):
     assert sorted(row for part in parts for (row,) in part) == list(range(lower or 0, 400))
     assert len(parts) == 4
     assert max(map(len, parts)) < 2.2 * min(map(len, parts))
+
+
+@only("sqlite")
+def test_a_key_that_is_null_is_in_one_range(db, monkeypatch):
+    monkeypatch.setattr(split, "MIN_RANGE_ROWS", 50)
+    db.execute("create table t (id int, code text primary key)")
+    db.execute("insert into t values (%s, %s)", [(n, n if n % 9 else None) for n in range(400)])
+    assert len(reader.cut(table := declare({"id": "int64"}), db.url, None, None).predicates) == 4
+    assert ids(table, db.url) == list(range(400))
 
 
 def test_a_small_table_or_an_unindexed_column_is_not_split(db, monkeypatch):
