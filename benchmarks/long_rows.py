@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from hashlib import md5
+from random import Random
 from statistics import median
 from typing import Any
 
@@ -86,6 +87,25 @@ def _database(project: Any, rows: dict[int, int], **mode: Any) -> Iterator[Step]
         yield "A verify after the source has dropped the long column", rows, ["--verify"]
 
 
+def _two_columns(project: Any, rows: dict[int, int], **mode: Any) -> Iterator[Step]:
+    """The source's rows come in another order the second time."""
+    source = {"database": {"connection": "shop"}, "cursor": "version", "deletes": "keep", **mode}
+    types = _TYPES | {"body": ("string", {"optional": True}), "note": "string"}
+    project.declare(types, table="part", **source)
+    with closing(sqlite3.connect(project.root / "shop.db", isolation_level=None)) as database:
+        database.create_function("body", 2, _body)
+        database.execute("pragma synchronous = off")
+        database.execute("create table part (id integer, version integer, body text, note text)")
+        insert = "insert into part values (?1, 0, body(?1, 0), body(?1, 1))"
+        database.executemany(insert, zip(rows))
+        yield f"The first load of two such columns, to {mode.get('mode', 'append')}", rows, ()
+        database.execute("drop table part")
+        database.execute("create table part (id integer, version integer, note text)")
+        shuffled = Random(0).sample(list(rows), len(rows))
+        database.executemany("insert into part values (?1, 0, body(?1, 1))", zip(shuffled))
+        yield "A load after the source has dropped one of them", rows, ()
+
+
 def _check(project: Any, label: str, rows: Rows) -> None:
     is_right = f"""trim(body::varchar, '"') = {_BODY}"""
     with duckdb.connect(project.root / ".weir/warehouse.duckdb", read_only=True) as warehouse:
@@ -108,6 +128,8 @@ def run(only: Sequence[str], scale: float, runs: int) -> None:
     print_header(f"{count:,} rows of 50 kB to 400 kB", "Weir")
     jobs: dict[str, Job] = {"merge": _merge, "append": _append, "json": _json}
     jobs |= {"database": _database, "database-merge": partial(_database, mode="merge", key=["id"])}
+    jobs["two-columns"] = _two_columns
+    jobs["two-columns-merge"] = partial(_two_columns, mode="merge", key=["id"])
     for job in (job for name, job in jobs.items() if not only or name in only):
         each = [_steps(job, count) for _ in range(runs)]
         for label in each[0]:

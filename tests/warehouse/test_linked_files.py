@@ -12,7 +12,7 @@ import pytest
 from tests.support.project import Project
 from tests.support.shop import change, create_orders, declare_orders
 from weir.sql import Relation
-from weir.warehouse.base import FileInsert, StagedRows, TableLayout, WarehouseError
+from weir.warehouse.base import FileInsert, InParts, StagedRows, TableLayout, WarehouseError
 from weir.warehouse.duck import DuckWarehouse
 
 TABLE = Relation("raw", "Orders")
@@ -303,3 +303,24 @@ def test_the_long_values_of_a_dropped_column_stay_with_their_rows(project, mode)
     assert project.query("select left(note, 2), length(note) from raw_shop.orders order by id") == [
         ("n1", 2), ("22", 60_000), ("33", 60_000), ("44", 60_000), (None, None)
     ]  # fmt: skip
+
+
+def test_a_query_in_parts_joins_each_row_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("weir.googlesql.linked_files._FILE_BYTES", 1)
+    monkeypatch.setattr("beam_ingest.model.long_rows.ROW_GROUP_BYTES", 1)
+    paths = [str(tmp_path / f"{number}.parquet") for number in range(4)]
+    for number, path in enumerate(paths):
+        pq.write_table(pa.table({"id": [number], "name": [str(number) * 30_000]}), path)
+    with closing(new_warehouse(tmp_path)) as warehouse:
+        staged = warehouse.stage_files("staged", paths, COLUMNS)
+        with warehouse.loading(TABLE, staged) as stage_numbered:
+            parted = stage_numbered("parted", f"select * from {staged}")
+            assert len(kept_files(tmp_path)) > 2
+            odd = warehouse.stage_query("odd", f"select * from {parted} where mod(id, 2) = 1")
+            sql = f"""select p.id, left(o.name, 1) as letter
+                from {odd} as o right join {parted} as p using (_number)"""
+            joined = warehouse.stage_query("joined", InParts(sql, parted))
+            assert warehouse.rows(f"select * from {joined} order by id") == [
+                (0, None), (1, "1"), (2, None), (3, "3")
+            ]  # fmt: skip
+            assert warehouse.rows(f"select count(*) from {parted}") == [(4,)]

@@ -77,6 +77,20 @@ class FileInsert(str):
         return self
 
 
+class InParts(str):
+    """A query that may run once for each part of a staged table, as all results add up to its own.
+
+    Then the table can be the right side of a join, however long its rows are.
+    """
+
+    staged: str
+
+    def __new__(cls, sql: str, staged: str) -> Self:
+        self = super().__new__(cls, sql)
+        self.staged = staged
+        return self
+
+
 class Update(str):
     """An UPDATE of one column, with the parts of a DELETE and an INSERT that do the same.
 

@@ -11,7 +11,7 @@ from uuid import uuid4
 from weir.googlesql.catalog import Name
 from weir.googlesql.linked_files import LINKING, MAY_WRITE, LinkedTable, own_folder, tidy
 from weir.sql import Relation, names, no_rows, quote
-from weir.warehouse.base import FileInsert, StagedRows, StageQuery, Update, WarehouseError
+from weir.warehouse.base import FileInsert, InParts, StagedRows, StageQuery, Update, WarehouseError
 from weir.warehouse.duck_session import DuckSession
 from weir.warehouse.duck_staging import StagedFiles
 
@@ -99,8 +99,10 @@ class DuckLoads(DuckSession):
 
     def _stage_as_files(self, name: str, sql: str) -> str:
         self.rows(f"create or replace temp view {_WRITTEN} as {sql}")
-        write = partial(StagedFiles.of_query, self._session.catalog, name, f"from {_WRITTEN}")
-        return self._show(self._call(partial(write, self._has_long_rows)))
+        catalog, query = self._session.catalog, f"from {_WRITTEN}"
+        parted = self._staged[sql.staged] if isinstance(sql, InParts) else None
+        write = partial(StagedFiles.of_query, catalog, name, query, self._has_long_rows, parted)
+        return self._show(self._call(write))
 
     def _stage_numbered(self, name: str, sql: str) -> str:
         return self._show(self._staged[self.stage_query(name, sql)].numbered())

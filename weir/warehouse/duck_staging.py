@@ -1,6 +1,6 @@
 """Staged Parquet files in the local warehouse: read through a view, and perhaps kept."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -33,12 +33,15 @@ class StagedFiles:
         return cls(name, paths, values)
 
     @classmethod
-    def of_query(cls, catalog: Catalog, name: str, query: str, are_long: bool) -> Self:
-        """Writes the files. The query is in DuckDB's SQL."""
+    def of_query(
+        cls, catalog: Catalog, name: str, query: str, are_long: bool, parted: Self | None = None
+    ) -> Self:
+        """Writes the files. The query is in DuckDB's SQL, and runs for each file of `parted`."""
         # Under other names, so that none hides those that `numbered` reads.
         columns = {f"c{number}": column for number, column in enumerate(catalog.bind(query))}
         renamed = f"from ({query}) as _written({', '.join(columns)})"
-        paths = write_files(catalog, renamed, are_long)
+        parts = parted._show_each(catalog) if parted else [None]
+        paths = [path for _ in parts for path in write_files(catalog, renamed, are_long)]
         return cls(name, paths, {own: f"{c}::{kind}" for c, (own, kind) in columns.items()})
 
     def with_json(self, names: Collection[str]) -> Self:
@@ -55,13 +58,18 @@ class StagedFiles:
     def _listed(self) -> str:
         return f"[{', '.join(map(native_glob, self.paths))}]"
 
-    def show(self, catalog: Catalog) -> None:
+    def show(self, catalog: Catalog, where: str = "") -> None:
         """As a view of its name."""
         values = ", ".join(f"{value} as {native_name(name)}" for name, value in self.values.items())
-        catalog.rows(
-            f"create or replace temp view {native_name(self.name)} as select {values} "
-            f"from read_parquet({self._listed}, hive_partitioning = false, union_by_name = true)"
-        )
+        rows = f"read_parquet({self._listed}, hive_partitioning = false, union_by_name = true)"
+        view = native_name(self.name)
+        catalog.rows(f"create or replace temp view {view} as select {values} from {rows}{where}")
+
+    def _show_each(self, catalog: Catalog) -> Iterator[None]:
+        for number in range(len(self.paths)):
+            self.show(catalog, f" where file_index = {number}")
+            yield
+        self.show(catalog)
 
     def long_bytes(self, catalog: Catalog) -> int:
         return sum(long_bytes(catalog, self._listed).values())

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from beam_ingest.model.spec import Column
 from weir.sql import quote
 from weir.steps.ingest.load import Load
+from weir.warehouse.base import InParts
 
 # Gets the stored rows, and a new name for each column to take from them. Gives the read rows with
 # those columns, as a table expression.
@@ -12,8 +13,13 @@ Match = Callable[[str, Mapping[str, str]], str]
 _LONG_VALUE_BYTES = 2_000
 
 
-def _are_long(load: Load, rows: str, names: Collection[str]) -> bool:
-    size = " + ".join(f"byte_length(to_json_string(stored.{name}))" for name in names)
+def _are_long(load: Load, rows: str, columns: Collection[Column]) -> bool:
+    def length(column: Column) -> str:
+        value = f"stored.{quote(column.name)}"
+        is_text = column.stored_type in ("string", "bytes") and column.name not in load.retyped
+        return f"coalesce(byte_length({value if is_text else f'to_json_string({value})'}), 0)"
+
+    size = " + ".join(map(length, columns))
     [average] = load.one(f"select coalesce(avg({size}), 0) from {rows} as stored")
     return bool(average > _LONG_VALUE_BYTES)
 
@@ -22,15 +28,25 @@ def with_carried(load: Load, carried: Collection[Column], scope: str, match: Mat
     """A table of the rows that `match` gives, with the values from the stored rows in `scope`."""
     wanted = [quote(column.name) for column in carried]
     old = f"(select * from {load.raw} as stored where {scope})"
+
+    def select(values: Mapping[str, str], rows: str) -> str:
+        names = (quote(column.name) for column in load.table.columns)
+        selected = ", ".join(f"{values.get(name, f'staged.{name}')} as {name}" for name in names)
+        return f"select {selected}, staged._file from {rows}"
+
+    if not (load.stage_long_rows and _are_long(load, old, carried)):
+        taken = {name: f"_taken{at}" for at, name in enumerate(wanted)}
+        values = {name: f"staged.{to}" for name, to in taken.items()}
+        return load.keep(select(values, f"{match(old, taken)} as staged"))
     # Long values go through no window or hash table. The number of their row stands for them.
-    if by_number := load.stage_long_rows and _are_long(load, old, wanted):
-        old = load.keep(f"select * from {old}", load.stage_long_rows)
-    taken = {name: f"_taken{at}" for at, name in enumerate(["_number"] if by_number else wanted)}
-    rows = f"{match(old, taken)} as staged"
-    values = {name: f"staged.{to}" for name, to in taken.items()}
-    if by_number:
-        rows = f"{old} as stored right join {rows} on stored._number = staged._taken0"
-        values = {name: f"stored.{name}" for name in wanted}
-    names = (quote(column.name) for column in load.table.columns)
-    selected = ", ".join(f"{values.get(name, f'staged.{name}')} as {name}" for name in names)
-    return load.keep(f"select {selected}, staged._file from {rows}")
+    old = load.keep(f"select * from {old}", load.stage_long_rows)
+    read = load.keep(f"select * from {match(old, {'_number': '_taken'})}", load.stage_long_rows)
+    # The read rows may be long too, so a part of them at a time meets the values. Those get the
+    # numbers of the read rows first, which lets each part skip the values of the others.
+    values = {name: f"stored.{name}" for name in wanted}
+    found = load.keep(
+        f"""select staged._number as _row, {", ".join(values.values())}
+        from {old} as stored join {read} as staged on stored._number = staged._taken"""
+    )
+    rows = f"{found} as stored right join {read} as staged on stored._row = staged._number"
+    return load.keep(InParts(select(values, rows), read))
