@@ -1,6 +1,6 @@
 """What the databases that are read through an ADBC driver have in common."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
@@ -14,7 +14,6 @@ from beam_ingest.sources.database.session import Session
 
 class AdbcSession(Session):
     product: ClassVar[str]
-    batch_options: ClassVar[Mapping[str, str]]
 
     def __init__(self, open_database: Callable[[str], AdbcDatabase], uri: str) -> None:
         with self._as_data_errors():
@@ -45,7 +44,7 @@ class AdbcSession(Session):
 
     def batches(self, sql: str, **options: str) -> Iterator[pa.RecordBatch]:
         with self._as_data_errors(), AdbcStatement(self._connection) as statement:
-            statement.set_options(**self.batch_options, **options)
+            statement.set_options(**options)
             statement.set_sql_query(sql)
             with pa.RecordBatchReader.from_stream(statement.execute_query()[0]) as reader:
                 yield from reader

@@ -56,6 +56,7 @@ _STRUCTURES = ("A", "C", "G", "R")
 _BITS = ("bit", "varbit")
 # Python refuses to spell out a very long number, and no numeric holds one anyway.
 _MOST_BITS = 1024
+_BATCH_SIZE = {adbc_driver_postgresql.StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(8 << 20)}
 _SETTINGS = {
     "TimeZone": "UTC",
     "DateStyle": "ISO, YMD",
@@ -95,7 +96,6 @@ _LISTING = f"""
 
 class Postgres(AdbcSession):
     product = "PostgreSQL"
-    batch_options = {"adbc.postgresql.batch_size_hint_bytes": str(8 << 20)}  # noqa: RUF012
 
     def __init__(self, address: Address) -> None:
         settings = {
@@ -211,7 +211,7 @@ class Postgres(AdbcSession):
         self, columns: Sequence[tuple[Column, SourceColumn]], rest: str, cursor: Column | None
     ) -> Iterator[list[pa.Array]]:
         expressions = ", ".join(_expression(*pair) for pair in columns)
-        for batch in self.batches(f"SELECT {expressions} {rest}"):
+        for batch in self.batches(f"SELECT {expressions} {rest}", **_BATCH_SIZE):
             yield [
                 _decode(array, *pair) for array, pair in zip(batch.columns, columns, strict=True)
             ]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import accumulate
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -25,6 +26,7 @@ from beam_ingest.sources.database.session import (
     foreign_keys,
 )
 
+_BATCH_ROWS, _MOST_BATCH_ROWS = adbc_driver_sqlite.StatementOptions.BATCH_ROWS.value, 128
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 # By a pattern for the column's whole type, which SQLite does not enforce.
@@ -61,6 +63,12 @@ def _offset(sql: str) -> str:
     return f"ltrim(substr({sql}, 17), ':.0123456789 ')"
 
 
+def _sum(terms: Sequence[str]) -> str:
+    """In halves, since an expression may be only 1,000 deep."""
+    half = len(terms) // 2
+    return f"({_sum(terms[:half])} + {_sum(terms[half:])})" if half else terms[0]
+
+
 def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """Small batches as ones that are worth typing."""
     held, size = [], 0
@@ -75,8 +83,6 @@ def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 class Sqlite(AdbcSession):
     product = "SQLite"
-    # The driver knows no limit in bytes, and rows may be long.
-    batch_options = {"adbc.sqlite.query.batch_rows": "128"}  # noqa: RUF012
 
     def __init__(self, url: str) -> None:
         if not url.startswith("sqlite:///"):
@@ -86,6 +92,7 @@ class Sqlite(AdbcSession):
             raise DataError(f"the SQLite file {path} does not exist.")
         super().__init__(adbc_driver_sqlite.connect, f"{path.as_uri()}?mode=ro")
         self.rows("PRAGMA busy_timeout = 30000")
+        self._is_large = path.stat().st_size > limits.SHARD_BYTES
 
     def tables(self, wanted: str) -> Mapping[str, str]:
         names = self.rows("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
@@ -176,13 +183,25 @@ class Sqlite(AdbcSession):
             return None
         return (_EPOCH + int(micros) * _MICROSECOND).replace(tzinfo=UTC if offset else None)
 
+    def _rows_that_fit(self, columns: Sequence[SourceColumn], rest: str) -> int:
+        """The driver knows no limit in bytes. SQLite gives a value's length without reading it."""
+        if not self._is_large:
+            return _MOST_BATCH_ROWS
+        size = _sum([f"coalesce(octet_length({column.sql}), 0)" for column in columns])
+        longest = self.rows(f"SELECT {size} {rest} ORDER BY 1 DESC LIMIT {_MOST_BATCH_ROWS}")
+        for count, total in enumerate(accumulate(size for (size,) in longest)):
+            if total > limits.SHARD_BYTES:
+                return count or 1
+        return _MOST_BATCH_ROWS
+
     def stream(
         self, columns: Sequence[tuple[Column, SourceColumn]], rest: str, cursor: Column | None
     ) -> Iterator[list[pa.Array]]:
         # The driver takes its types from the first values it sees, so a first row fixes them.
         types = ", ".join("X''" if column.data_type == "bytes" else "''" for column, _ in columns)
         values = ", ".join(self._expression(*pair, pair[0] == cursor) for pair in columns)
-        batches = self.batches(f"SELECT {types} UNION ALL SELECT {values} {rest}")
+        options = {_BATCH_ROWS: str(self._rows_that_fit([source for _, source in columns], rest))}
+        batches = self.batches(f"SELECT {types} UNION ALL SELECT {values} {rest}", **options)
         for number, batch in enumerate(_joined(batches)):
             yield [
                 array if array.type == pa.binary() else as_text(array.view(pa.binary()))

@@ -424,6 +424,17 @@ def test_ranges_are_even_and_cover_each_row_once(db, monkeypatch, key, lower):
 
 
 @only("sqlite")
+def test_long_rows_come_a_few_at_a_time(db, monkeypatch):
+    monkeypatch.setattr("beam_ingest.limits.SHARD_BYTES", 25_000)
+    monkeypatch.setattr("beam_ingest.limits.CHUNK_BYTES", 1)
+    columns = {f"c{number}": "string" for number in range(1100)}
+    db.execute(f"create table t ({', '.join(columns)})")
+    db.execute("insert into t (c9) values (%s)", [("a",)] * 20 + [("é" * 5000,)] * 9)
+    sizes = [len(batch.rows) for batch in reader.read(declare(columns), db.url, "TRUE")]
+    assert (sum(sizes), max(sizes)) == (29, 2)
+
+
+@only("sqlite")
 def test_a_key_that_is_null_is_in_one_range(db, monkeypatch):
     monkeypatch.setattr(split, "MIN_RANGE_ROWS", 50)
     db.execute("create table t (id int, code text primary key)")
