@@ -63,6 +63,20 @@ US_ORDERS: Columns = {
     "due_on": ("date", f"strftime({_DAY}, '%m/%d/%Y')"),
 }
 TAGGED_ORDERS: Columns = {**ORDERS, "tags": ("json", "[i, # % 9]")}
+LOGS: Columns = {
+    "at": ("datetime", _MOMENT),
+    "level": ("string", "['INFO', 'WARN', 'ERROR'][1 + # % 3]"),
+    "path": ("string", "'/api/v2/items/' || # % 90000"),
+    "status": ("int64", "[200, 200, 404, 500][1 + # % 4]"),
+    "seconds": ("float64", "# % 9000 / 1000"),
+    "message": TEXT["body"],
+}
+CLICKS: Columns = {
+    "id": ("int64", "i"),
+    "at": ("datetime", _MOMENT),
+    "visitor": ("string", "md5((# % 70000)::varchar)"),
+    "details": ("json", "if(# % 2 = 0, json_object('key' || # % 50, i), to_json([i, # % 9]))"),
+}
 
 
 @dataclass(frozen=True)

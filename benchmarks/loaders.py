@@ -12,7 +12,18 @@ from typing import Any
 import duckdb
 import psutil  # type: ignore[import-untyped]
 
-from benchmarks.inputs import FLIGHTS, NARROW, ORDERS, TAGGED_ORDERS, TEXT, US_ORDERS, WIDE, Files
+from benchmarks.inputs import (
+    CLICKS,
+    FLIGHTS,
+    LOGS,
+    NARROW,
+    ORDERS,
+    TAGGED_ORDERS,
+    TEXT,
+    US_ORDERS,
+    WIDE,
+    Files,
+)
 from benchmarks.measure import BIN, WORK, Cost, in_turn, print_header, print_row, timed
 from benchmarks.tables import CUSTOMERS, PAYMENTS, SALES, TICKETS, Table
 from tests.support import servers
@@ -44,6 +55,8 @@ def file_jobs(scale: float) -> list[Files]:
         Files("us-dates", US_ORDERS, rows(12_000_000)),
         Files("orders-jsonl", ORDERS, rows(3_000_000), "jsonl"),
         Files("nested-jsonl", TAGGED_ORDERS, rows(3_000_000), "jsonl"),
+        Files("logs-jsonl", LOGS, rows(2_000_000), "jsonl"),
+        Files("clicks-jsonl", CLICKS, rows(3_000_000), "jsonl"),
         Files("bad-rows", FLIGHTS, rows(4_000_000), bad_every=100_000),
         Files("parquet", FLIGHTS, rows(12_000_000), "parquet"),
         Files("orders-parquet", ORDERS, rows(12_000_000), "parquet"),
