@@ -158,6 +158,22 @@ def test_a_table_of_unknown_descent_that_differs_goes_out_only_if_allowed(either
         assert marts.ids() == [1]
 
 
+def test_the_command_allows_a_version_in_doubt(project, warm):
+    project.env["WEIR_MASK_KEY"] = KEY
+    project.declare(COLUMNS | {"email": ("string", MASK)})
+    project.deliver("orders_1.csv", f"id,email,country\n1,{ANA},PT")
+    project.write("dbt_project/models/marts/orders.sql", "select 2 as id, 'b' as note")
+    with marts_in(project.root, project.env) as marts:
+        marts.warehouse.create_dataset("analytics")
+        marts.warehouse.rows(f"create table analytics.orders as select 1 as id, '{ANA}' as note")
+        record_takeovers(marts.warehouse, "publish", [PUBLISHED])
+    assert "No rollback goes to version 1" in project.weir("run").text
+    assert "--allow-unmasked" in project.weir("rollback", "orders", "--to", "1", status=2).err
+    project.weir("rollback", "orders", "--to", "1", "--allow-unmasked")
+    project.weir("run")
+    assert project.query("select id from analytics.orders") == [(1,)]
+
+
 def test_a_version_that_cannot_be_searched_stays_but_does_not_go_out(either_project):
     publish_masked = masked_orders(project := either_project, was_clear=True)
     with marts_in(project.root, project.env) as marts:
