@@ -25,7 +25,7 @@ VALUES = {
     "numeric": ["null", "numeric '1'", "numeric '1.000000001'"],
     "bytes": ["null", "b''", r"b'\xff'"],
     "timestamp": ["null", "timestamp '2024-01-01'", "timestamp '2024-01-01 00:00:00.000001'"],
-    "array<string>": ["[]", "['']", "['a', 'b']", "['b', 'a']", "['a,b']"],
+    "array<string>": ["[]", "['']", "['a', 'b']", "['b', 'a']", "['a,b']", """['a","b']"""],
     PAIR: ["null", *(f"{PAIR}({v})" for v in ("null, null", "'a', null", "null, 'a'"))],
     "array<struct<x float64, j json>>": [
         "[]",

@@ -488,3 +488,10 @@ def test_a_privacy_clause_is_refused_by_name(run):
 def test_safe_divide_stops_rather_than_lose_a_quotient(run):
     with pytest.raises(duckdb.Error, match="cannot divide two such large"):
         run("select safe_divide(numeric '4e27', numeric '5e27')")
+
+
+def test_concat_takes_the_columns_of_a_wide_table(run):
+    parts = ", ".join(f"s, '{number}'" for number in range(600))
+    text = "".join(f"x{number}" for number in range(600))
+    check(run(f"select concat({parts}) from (select 'x' as s)"), text)
+    check(run(f"select concat({parts}, null, null) from (select 'x' as s)"), None)

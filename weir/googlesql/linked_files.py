@@ -230,8 +230,8 @@ class LinkedTable:
         last = f"SELECT rowid FROM {self.target} ORDER BY rowid DESC LIMIT {_VECTOR_ROWS}"
         [(first,)] = catalog.rows(f"SELECT coalesce(min(rowid), 0) FROM ({last})")
         rows = f"FROM {self.target} WHERE rowid >= {first}"
-        size = " + ".join(f"coalesce(strlen({name}::VARCHAR), 0)" for name in columns.values())
-        return rows if catalog.rows(f"SELECT sum({size}) >= {from_bytes} {rows}")[0][0] else None
+        sizes = ", ".join(f"coalesce(sum(strlen({name}::VARCHAR)), 0)" for name in columns.values())
+        return rows if sum(catalog.rows(f"SELECT {sizes} {rows}")[0]) >= from_bytes else None
 
     def move_out(self, overgrown: str) -> None:
         with self._catalog.atomic():

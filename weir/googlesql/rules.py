@@ -131,11 +131,15 @@ def literal_text(value: exp.Expr, construct: str) -> str:
 
 
 def joined(parts: list[exp.Expr]) -> exp.Expr:
-    """The parts end to end, or NULL if one is."""
-    result = parts[0]
-    for part in parts[1:]:
-        result = exp.DPipe(this=result, expression=part)
-    return exp.Paren(this=result)
+    """The parts end to end, or NULL if one is. In halves, as DuckDB nests only 1,000 deep."""
+
+    def chain(parts: list[exp.Expr]) -> exp.Expr:
+        if not (half := len(parts) // 2):
+            return parts[0]
+        rest = joined(parts[half:]) if parts[half + 1 :] else parts[half]
+        return exp.DPipe(this=chain(parts[:half]), expression=rest)
+
+    return exp.Paren(this=chain(parts))
 
 
 def refuse(construct: str) -> Rewrite:

@@ -52,10 +52,11 @@ def compact(fields: Sequence[Field], sources: Sequence[Source]) -> list[exp.Expr
         if source.relation.is_value or not source.relation.has_pseudo_columns:
             continue
         own = [value for _, value in source.fields or ()]
-        places = [n for n, item in enumerate(items) if item in own]
+        shown = set(own).intersection(items)
+        places = [n for n, item in enumerate(items) if item in shown]
         kept = [items[n] for n in places]
-        if kept and places[-1] - places[0] < len(kept) and kept == [v for v in own if v in kept]:
-            others = [v for v in (*own, *(v for _, v in source.hidden)) if v not in kept]
+        if kept and places[-1] - places[0] < len(kept) and kept == [v for v in own if v in shown]:
+            others = [v for v in (*own, *(v for _, v in source.hidden)) if v not in shown]
             star = exp.Star(except_=[column(each.name) for each in others])
             whole = exp.Column(this=star, table=exp.to_identifier(source.alias))
             items[places[0] : places[-1] + 1] = [whole]

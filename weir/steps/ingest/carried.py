@@ -14,14 +14,14 @@ _LONG_VALUE_BYTES = 2_000
 
 
 def _are_long(load: Load, rows: str, columns: Collection[Column]) -> bool:
-    def length(column: Column) -> str:
+    def average(column: Column) -> str:
         value = f"stored.{quote(column.name)}"
         is_text = column.stored_type in ("string", "bytes") and column.name not in load.retyped
-        return f"coalesce(byte_length({value if is_text else f'to_json_string({value})'}), 0)"
+        length = f"byte_length({value if is_text else f'to_json_string({value})'})"
+        return f"coalesce(avg(coalesce({length}, 0)), 0)"
 
-    size = " + ".join(map(length, columns))
-    [average] = load.one(f"select coalesce(avg({size}), 0) from {rows} as stored")
-    return bool(average > _LONG_VALUE_BYTES)
+    averages = load.one(f"select {', '.join(map(average, columns))} from {rows} as stored")
+    return bool(sum(averages) > _LONG_VALUE_BYTES)
 
 
 def with_carried(load: Load, carried: Collection[Column], scope: str, match: Match) -> str:

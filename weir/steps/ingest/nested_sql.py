@@ -13,9 +13,10 @@ def _each(array: str, item: str, value: str) -> str:
 
 
 def leaf_text(value: str, kind: DataType) -> str:
-    # Its length keeps a string from passing for NULL, or for two values.
+    # Quotes keep a string from passing for NULL, or for two values. No spelling names the value
+    # twice, or DuckDB's time to plan a row's hash would grow with the square of its columns.
     spellings = {
-        "string": f"concat(cast(length({value}) as string), ':', {value})",
+        "string": f"""concat('"', replace({value}, '"', '""'), '"')""",
         "bytes": f"to_hex({value})",
         "json": f"to_json_string({value})",
     }
