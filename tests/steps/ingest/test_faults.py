@@ -227,7 +227,7 @@ def large_source(project, mariadb):
 
 
 @pytest.mark.slow
-def test_the_database_goes_away_mid_read(project, large_source):
+def test_the_database_goes_away_mid_read(project, large_source, monkeypatch):
     def hang_up():
         sql = "select id from information_schema.processlist where db = database()"
         for (id,) in large_source.execute(f"{sql} and id <> connection_id()"):
@@ -237,7 +237,9 @@ def test_the_database_goes_away_mid_read(project, large_source):
     database = {"connection": "shop", "parallelism": 1}
     project.declare({"id": "int64", "note": "string"}, database=database, mode="replace")
     project.ingest()
-    with faults.after(("beam_ingest.pipeline.extract.type_batch", ""), hang_up):
+    # At the first, small batch, so that the rest of the table is not yet in the socket's buffer.
+    monkeypatch.setattr("beam_ingest.sources.database.mysql_rows.BATCH_BYTES", 1 << 16)
+    with faults.after(("beam_ingest.sources.database.reader.Batch", ""), hang_up):
         assert "Connection 'shop'" in project.ingest(status=1).err
     assert project.value("select count(*) from raw_shop.orders") == 300_000
 
