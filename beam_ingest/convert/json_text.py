@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 from msgspec import Raw
 
 from beam_ingest.convert.numbers import NUMBER_TYPES
-from beam_ingest.convert.text import keep, mask
+from beam_ingest.convert.text import keep, mask, text_bytes
 from beam_ingest.model.batch import CHECKED_JSON
 from beam_ingest.model.spec import Column
 
 NULL = Raw(b"null")
-_decode_text = msgspec.json.Decoder(str).decode
+_decode_texts = msgspec.json.Decoder(str).decode_lines
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -28,21 +28,28 @@ def raw_text(values: Sequence[Raw | bytes]) -> pa.Array:
     return pc.split_pattern(joined, b"\xff").values.view(pa.string())
 
 
-def json_values(values: Sequence[Raw]) -> pa.Array:
+def json_text(values: Sequence[Raw]) -> pa.Array:
+    """NULL stands for JSON's null."""
     text = raw_text(values)
-    return pa.ExtensionArray.from_storage(CHECKED_JSON, keep(text, ~mask(pc.equal(text, "null"))))
+    return keep(text, ~mask(pc.equal(text, "null")))
+
+
+def as_checked(text: pa.Array) -> pa.Array:
+    return pa.ExtensionArray.from_storage(CHECKED_JSON, text)
 
 
 def unquoted(text: pa.Array, column: Column, decimal: str | None) -> pa.Array:
     """JSON values as the text that a CSV cell would hold."""
-    is_string = pc.starts_with(text, '"').fill_null(False)
-    if decimal == "," and column.data_type in NUMBER_TYPES:  # that is how the strings write them
-        text = pc.if_else(is_string, text, pc.replace_substring(text, ".", ","))
-    if not is_string.true_count:
+    characters = text_bytes(text)
+    reads_commas = decimal == "," and column.data_type in NUMBER_TYPES
+    if not reads_commas and ord('"') not in characters:
         return text
+    is_string = pc.starts_with(text, '"')
+    if reads_commas:  # that is how the strings write them
+        text = pc.if_else(is_string, text, pc.replace_substring(text, ".", ","))
     inner = pc.binary_slice(text.view(pa.binary()), 1, -1).view(pa.string())
-    is_escaped = pc.and_(is_string, pc.match_substring(text, "\\")).fill_null(False)
-    if is_escaped.true_count:
-        decoded = [_decode_text(value) for value in text.filter(is_escaped).to_pylist()]
+    if ord("\\") in characters:
+        is_escaped = pc.and_(is_string, pc.match_substring(text, "\\")).fill_null(False)
+        decoded = _decode_texts(b"\n".join(text.filter(is_escaped).view(pa.binary()).to_pylist()))
         inner = pc.replace_with_mask(inner, is_escaped, pa.array(decoded, pa.string()))
-    return pc.if_else(is_string, inner, text)
+    return pc.if_else(is_string, inner, text) if is_string.false_count else inner

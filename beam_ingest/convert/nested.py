@@ -14,7 +14,7 @@ from msgspec import Raw
 from numpy.typing import NDArray
 
 from beam_ingest.convert.doubts import Doubt
-from beam_ingest.convert.json_text import NULL, json_values, unquoted
+from beam_ingest.convert.json_text import NULL, as_checked, json_text, unquoted
 from beam_ingest.convert.reasons import explain, quoted
 from beam_ingest.convert.text import Mask, checked_text, mask
 from beam_ingest.convert.values import as_text, convert
@@ -67,7 +67,8 @@ def split_lists(values: pa.Array) -> tuple[pa.Array, NDArray[np.int64], Mask]:
         return pc.list_flatten(values), np.asarray(lengths, np.int64), np.zeros(len(values), bool)
     lists, bad = _decoded(values, _decode_list)
     lengths = np.array([len(items) if items else 0 for items in lists], np.int64)
-    return json_values([item for items in lists if items for item in items]), lengths, bad
+    elements = json_text([item for items in lists if items for item in items])
+    return as_checked(elements), lengths, bad
 
 
 def _are_lists(values: pa.Array) -> Mask:
@@ -101,7 +102,8 @@ def _members(
         keys: list[Any] = [field_key(name, shape, declared) for shape in shapes]
         unread.difference_update(keys)
         pairs = zip(records, numbers, strict=True)
-        members[name] = json_values([record.get(keys[number], NULL) for record, number in pairs])
+        values = [record.get(keys[number], NULL) for record, number in pairs]
+        members[name] = as_checked(json_text(values))
     return members, unread
 
 
@@ -164,7 +166,7 @@ class NestedConverter:
         items, lengths, is_other = split_lists(values)
         faults = self._faults(values, is_other, "is not a JSON list")
         if element.data_type == "json" and items.type == CHECKED_JSON:  # its null is a value
-            items = pa.ExtensionArray.from_storage(CHECKED_JSON, items.storage.fill_null("null"))
+            items = as_checked(items.storage.fill_null("null"))
         typed, bad, cuts = self.convert(items, element)
         nulls = np.flatnonzero(mask(typed.is_null())).tolist()
         bad = dict.fromkeys(nulls, ("", _NULL_ELEMENT)) | bad

@@ -33,6 +33,12 @@ def text_offsets(text: pa.Array) -> NDArray[np.int32]:
     return np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
 
 
+def as_one_value(data: bytes | bytearray, kind: pa.DataType) -> pa.Array:
+    """Without a copy."""
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int32))
+    return pa.Array.from_buffers(kind, 1, [None, offsets, pa.py_buffer(data)])
+
+
 def spans(data: Any, starts: NDArray[Any], lengths: NDArray[Any], is_null: Mask | None) -> pa.Array:
     """Stretches of a buffer, which must lie within it, as binary values."""
     # An array whose even items are the stretches and whose odd ones lie between them.

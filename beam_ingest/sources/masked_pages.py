@@ -18,6 +18,7 @@ from msgspec import Raw
 
 from beam_ingest.convert.declared_fields import DeclaredFields
 from beam_ingest.convert.hashes import UNFIT, hashed
+from beam_ingest.convert.json_text import json_text
 from beam_ingest.convert.reasons import reasons_for
 from beam_ingest.convert.value_format import settle
 from beam_ingest.convert.values import convert
@@ -90,7 +91,7 @@ class Masker:
             return [inner.of_json(value, column.data_type, column.name) for value in values]
         if not (values and column.mask):
             return values
-        text = column_text(values, column, self.table.ingest.csv.decimal)
+        text = column_text(json_text(values), column, self.table.ingest.csv.decimal)
         hashes: list[str | None] = self._hashes(text, column).to_pylist()
         return hashes
 

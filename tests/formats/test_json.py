@@ -1,16 +1,9 @@
-import io
 import json
 from decimal import Decimal
 
-import pyarrow as pa
 import pytest
 
-from beam_ingest.convert.numbers import NUMBER_TYPES
-from beam_ingest.convert.rows import type_batch
-from beam_ingest.formats.json import fast_path
-from beam_ingest.formats.json.lines import JsonLines
-from beam_ingest.formats.lines import Chunk
-from tests.support.reading import plan_file, read
+from tests.support.reading import read
 
 COLUMNS = {
     "order_id": "int64",
@@ -140,82 +133,6 @@ def test_a_document_that_does_not_fit_fails(tmp_path, content, ingest, words):
 def test_nothing_or_a_null_on_the_path_holds_no_records(tmp_path, content):
     found = read(tmp_path, content, {"id": "int64"}, name="a.json", records="a.b")
     assert (found.rows, found.rejects, found.stats.error) == ([], [], None)
-
-
-TOKENS = [
-    *("1", "-0", "1.0", "1.5", "1e2", "1e400", "0.1234567891", str(2**63), str(2**128 + 1)),
-    *(
-        "1" * 29,
-        "1" * 30,
-        "334" + "0" * 28,
-        "33.4e30",
-        "1e-57",
-        "1e29",
-        "1e38",
-        "NaN",
-        "true",
-        "null",
-        "[1]",
-        '{"a": 1}',
-        "01",
-    ),
-    *('"1"', '""', '"2024-07-01"', '"\\u00f6"', '"\\udc00"', '"a"}{"v": 1', '1, "V": 2'),
-]
-
-
-def typed(table, lines):
-    [batch] = JsonLines().read(io.BytesIO(lines.encode()), None, table)
-    undeclared = list(batch.undeclared)
-    rows, rejects = type_batch(batch, table, on_undeclared=undeclared.extend)
-    return rows.to_pylist(), rejects.drop_columns("raw").to_pylist(), undeclared
-
-
-@pytest.mark.parametrize(
-    ("origin", "kind", "form"),
-    [
-        *(("o.v", kind, "%s") for kind in (*NUMBER_TYPES, "bool", "string", "date")),
-        ("o", "json", "%s"),
-        ("o", "struct<v numeric>", "%s"),
-        ("o.v", "array<numeric>", "[%s]"),
-        ("o.v", "array<struct<w string>>", '[{"w": %s}]'),
-        ("o.other", "string", '[%s], "other": ""'),
-    ],
-)
-def test_arrows_parser_and_ours_agree(tmp_path, monkeypatch, origin, kind, form):
-    (tmp_path / "a.jsonl").touch()
-    table = plan_file(tmp_path / "a.jsonl", {"v": (kind, {"from": origin})}).table
-    values = [f'{{"v": {form % token}}}' for token in TOKENS]
-    files = [  # only the first line is in the head
-        f'{{"o": {first}}}\n{{"o": {value}{" " * 100}}}\n'
-        for value in values
-        for first in ('{"v": null}', values[0], value)
-    ]
-    monkeypatch.setattr(fast_path, "_HEAD_BYTES", 100)
-    assert any(fast_path.parse_fast(Chunk(lines.encode(), 1), table) for lines in files)
-    quick = {lines: typed(table, lines) for lines in files}
-    monkeypatch.setattr("beam_ingest.formats.json.lines.parse_fast", lambda *_: None)
-    assert quick == {lines: typed(table, lines) for lines in files}
-
-
-@pytest.mark.parametrize("is_listed", [False, True])
-def test_they_agree_on_a_struct_beside_json_of_any_shape(tmp_path, monkeypatch, is_listed):
-    (tmp_path / "a.jsonl").touch()
-    kind, form = ("array<%s>", "[%s]") if is_listed else ("%s", "%s")
-    columns = {"s": kind % "struct<v int64, t struct<w string>>", "j": "json"}
-    table = plan_file(tmp_path / "a.jsonl", columns).table
-    first = '{"v": 1, "t": {"w": "a"}}'
-    later = [*TOKENS, first, '{"new": 1}', '{"t": {"W": "b"}}', '{"t": {"w": "b", "x": 1}}']
-    later += [form % token for token in TOKENS for form in ('{"v": %s}', '{"t": {"w": %s}}')]
-    files = [
-        f'{{"s": {form % first}, "j": 1}}\n{{"s": {form % value}, "j": [{{}}]{" " * 100}}}\n'
-        for value in later
-    ]
-    monkeypatch.setattr(fast_path, "_HEAD_BYTES", 100)
-    rows, _ = fast_path.parse_fast(Chunk(files[len(TOKENS)].encode(), 1), table)
-    assert pa.types.is_nested(rows["s"].type)
-    quick = {lines: typed(table, lines) for lines in files}
-    monkeypatch.setattr("beam_ingest.formats.json.lines.parse_fast", lambda *_: None)
-    assert quick == {lines: typed(table, lines) for lines in files}
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 from msgspec import Raw
 
-from beam_ingest.convert.json_text import json_values, unquoted
+from beam_ingest.convert.json_text import as_checked, json_text, unquoted
 from beam_ingest.errors import DataError
 from beam_ingest.formats.json.decoding import NULL, Members, decode_list, decode_object, is_list
 from beam_ingest.formats.names import is_match, path_splits
@@ -106,9 +106,10 @@ def is_kept_as_json(data_type: DataType) -> bool:
     return data_type == "json" or is_nested(data_type)
 
 
-def column_text(values: list[Raw], column: Column, decimal: str | None) -> pa.Array:
-    found = json_values(values)
-    return found if is_kept_as_json(column.data_type) else unquoted(found.storage, column, decimal)
+def column_text(text: pa.Array, column: Column, decimal: str | None) -> pa.Array:
+    """What the column's converter takes, from its values' JSON."""
+    is_kept = is_kept_as_json(column.data_type)
+    return as_checked(text) if is_kept else unquoted(text, column, decimal)
 
 
 def json_batch(
@@ -142,7 +143,7 @@ def json_batch(
         else:
             values = level.find(column.source_name, claimed)
         if values is not None:
-            columns[column.name] = column_text(values, column, table.ingest.csv.decimal)
+            columns[column.name] = column_text(json_text(values), column, table.ingest.csv.decimal)
     return Batch(
         # The extra column keeps the row count where records hold no declared key.
         pa.table(columns or {"": pa.nulls(len(records))}),

@@ -1,0 +1,165 @@
+"""Each quick reader of JSON Lines gives what the exact one does, or leaves the chunk to it."""
+
+import io
+import random
+
+import pyarrow as pa
+import pytest
+
+from beam_ingest.convert.numbers import NUMBER_TYPES
+from beam_ingest.convert.rows import type_batch
+from beam_ingest.errors import DataError
+from beam_ingest.formats.json import arrow_parser, fast_path
+from beam_ingest.formats.json.layout import IrregularError
+from beam_ingest.formats.json.lines import JsonLines
+from beam_ingest.formats.lines import Chunk
+from tests.support.reading import plan_file
+
+TOKENS = [
+    *("1", "-0", "1.0", "1.5", "1e2", "1e400", "0.1234567891", str(2**63), str(2**128 + 1)),
+    *(
+        "1" * 29,
+        "1" * 30,
+        "334" + "0" * 28,
+        "33.4e30",
+        "1e-57",
+        "1e29",
+        "1e38",
+        "NaN",
+        "true",
+        "null",
+        "[1]",
+        '{"a": 1}',
+        "01",
+    ),
+    *('"1"', '""', '"2024-07-01"', '"\\u00f6"', '"\\udc00"', '"a"}{"v": 1', '1, "V": 2'),
+]
+
+
+def typed(table, lines):
+    [batch] = JsonLines().read(io.BytesIO(lines.encode()), None, table)
+    undeclared = list(batch.undeclared)
+    rows, rejects = type_batch(batch, table, on_undeclared=undeclared.extend)
+    return rows.to_pylist(), rejects.drop_columns("raw").to_pylist(), undeclared
+
+
+@pytest.mark.parametrize(
+    ("origin", "kind", "form"),
+    [
+        *(("o.v", kind, "%s") for kind in (*NUMBER_TYPES, "bool", "string", "date")),
+        ("o", "json", "%s"),
+        ("o", "struct<v numeric>", "%s"),
+        ("o.v", "array<numeric>", "[%s]"),
+        ("o.v", "array<struct<w string>>", '[{"w": %s}]'),
+        ("o.other", "string", '[%s], "other": ""'),
+    ],
+)
+def test_arrows_parser_and_ours_agree(tmp_path, monkeypatch, origin, kind, form):
+    (tmp_path / "a.jsonl").touch()
+    table = plan_file(tmp_path / "a.jsonl", {"v": (kind, {"from": origin})}).table
+    values = [f'{{"v": {form % token}}}' for token in TOKENS]
+    files = [  # only the first line is in the head
+        f'{{"o": {first}}}\n{{"o": {value}{" " * 100}}}\n'
+        for value in values
+        for first in ('{"v": null}', values[0], value)
+    ]
+    monkeypatch.setattr(arrow_parser, "_HEAD_BYTES", 100)
+    assert any(fast_path.parse_fast(Chunk(lines.encode(), 1), table) for lines in files)
+    quick = {lines: typed(table, lines) for lines in files}
+    monkeypatch.setattr("beam_ingest.formats.json.lines.parse_fast", lambda *_: None)
+    assert quick == {lines: typed(table, lines) for lines in files}
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_they_agree_on_a_struct_beside_json_of_any_shape(tmp_path, monkeypatch, is_listed):
+    (tmp_path / "a.jsonl").touch()
+    kind, form = ("array<%s>", "[%s]") if is_listed else ("%s", "%s")
+    columns = {"s": kind % "struct<v int64, t struct<w string>>", "j": "json"}
+    table = plan_file(tmp_path / "a.jsonl", columns).table
+    first = '{"v": 1, "t": {"w": "a"}}'
+    later = [*TOKENS, first, '{"new": 1}', '{"t": {"W": "b"}}', '{"t": {"w": "b", "x": 1}}']
+    later += [form % token for token in TOKENS for form in ('{"v": %s}', '{"t": {"w": %s}}')]
+    files = [
+        f'{{"s": {form % first}, "j": 1}}\n{{"s": {form % value}, "j": [{{}}]{" " * 100}}}\n'
+        for value in later
+    ]
+    monkeypatch.setattr(arrow_parser, "_HEAD_BYTES", 100)
+    rows, _ = fast_path.parse_fast(Chunk(files[len(TOKENS)].encode(), 1), table)
+    assert pa.types.is_nested(rows["s"].type)
+    quick = {lines: typed(table, lines) for lines in files}
+    monkeypatch.setattr("beam_ingest.formats.json.lines.parse_fast", lambda *_: None)
+    assert quick == {lines: typed(table, lines) for lines in files}
+
+
+@pytest.fixture
+def cut(tmp_path, monkeypatch):
+    """Gives the files that are cut between their keys, once the exact reader is seen to agree."""
+
+    def refuse(*_):
+        raise IrregularError
+
+    def outcome(table, lines):
+        try:
+            return typed(table, lines)
+        except DataError as error:
+            return str(error)
+
+    def cut(columns, files, **ingest):
+        (tmp_path / "a.jsonl").touch()
+        table = plan_file(tmp_path / "a.jsonl", columns, **ingest).table
+        monkeypatch.setattr(fast_path, "parse_with_arrow", refuse)
+        chunks = {
+            lines: Chunk(bytearray(lines.encode(errors="surrogateescape")), 1) for lines in files
+        }
+        taken = [lines for lines, chunk in chunks.items() if fast_path.parse_fast(chunk, table)]
+        quick = {lines: outcome(table, lines) for lines in taken}
+        monkeypatch.setattr("beam_ingest.formats.json.lines.parse_fast", lambda *_: None)
+        assert quick == {lines: outcome(table, lines) for lines in taken}
+        return taken
+
+    return cut
+
+
+FLAT = '{"a":1,"b":2.50}\n' * 10
+
+
+@pytest.mark.parametrize("kind", [*NUMBER_TYPES, "bool", "string", "date", "json"])
+@pytest.mark.parametrize("form", ['{"a":%s,"b":1}\n', '{"b": 1, "other": [], "A": %s}\r\n'])
+def test_a_value_is_cut_out_as_it_was_written(cut, kind, form):
+    files = [form % "null" * 10 + form % token for token in [*TOKENS, '"a\\"b"', '"ö, {"', "{}"]]
+    assert len(cut({"a": kind, "b": "numeric"}, files)) == len(files) - 6
+
+
+def test_only_a_string_has_the_declared_decimal_comma(cut):
+    assert cut({"b": "numeric"}, [FLAT + '{"a":1,"b":"1.234,5"}'], csv={"decimal": ","})
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *('{"b":2,"a":1}', '{"a":1}', '{"a":1,"c":2}', '{"a":1,"b":2,"c":3}', "{}"),
+        *('{"a":1,"c" :5,"b":2}', '{"a":{"c"\t:1,"b":2}}', '{"a":[{"a":1,"b":2}]}'),
+        *('{"a": null,"b":2}', '{"a":1 ,"b":2}', '{"a":,"b":2}', '{"a":1,"b":2,}'),
+        *('{"a":"x,"b":2}', '{"a":1,"b":2}{}', '{"a":"\\",\\"b\\":","c":2}'),
+        *('{"a":"\udcf6","b":2}', '{"a":1}\n{"a":1,"b":2,"b":3}'),
+    ],
+)
+def test_a_line_of_another_shape_is_not_cut(cut, line):
+    assert cut({"a": "string", "b": "json"}, [FLAT, FLAT + line, f"{FLAT}{line}\n{FLAT}"]) == [FLAT]
+
+
+def test_a_position_in_a_list_is_not_cut(cut):
+    assert not cut({"v": ("numeric", {"from": "a.0"})}, ['{"a":null}\n{"a":[1]}'])
+
+
+def test_edited_lines_are_cut_only_as_the_exact_reader_reads_them(cut):
+    parts = [*'{}[]":, \\1n', '"a":', ',"b":', ',"c":', "null", '""', "\n", "\r"]
+    chance, files = random.Random(1), []
+    for _ in range(6000):
+        line = list('{"a":"x y","b":[1,"z"],"c":null}')
+        plain = "".join(line) + "\n"
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randrange(len(line))
+            line[at : at + chance.randint(0, 2)] = [chance.choice(parts)]
+        files.append(plain * chance.choice([0, 8]) + "".join(line) + "\n" + plain)
+    assert len(cut({"a": "string", "b": "json", "c": "numeric"}, files)) > 100
