@@ -21,20 +21,24 @@ BOM = "\ufeff"
 _HEADROOM = 1 << 16
 
 
-@dataclass(frozen=True)
+@dataclass
 class Chunk:
     data: Bytes
     first_line: int
+    # How many lines end in it. A reader that has found that out saves the count.
+    ended_lines: int | None = None
 
     @cached_property
     def line_ends(self) -> Positions:
-        return np.flatnonzero(is_line_end(self.data))
+        found = np.flatnonzero(is_line_end(self.data))
+        self.ended_lines = len(found)
+        return found
 
     @property
     def next_line(self) -> int:
-        """Counting lines is quicker than finding them, unless a reader has done that."""
-        is_found = "line_ends" in vars(self)
-        return self.first_line + (len(self.line_ends) if is_found else count_lines(self.data))
+        if self.ended_lines is None:
+            self.ended_lines = count_lines(self.data)
+        return self.first_line + self.ended_lines
 
 
 def without_bom(data: bytes) -> bytes:

@@ -2,6 +2,8 @@
 
 import io
 import random
+import re
+from itertools import product
 
 import pyarrow as pa
 import pytest
@@ -36,6 +38,10 @@ TOKENS = [
 ]
 
 
+def refuse(*_):
+    raise IrregularError
+
+
 def typed(table, lines):
     [batch] = JsonLines().read(io.BytesIO(lines.encode()), None, table)
     undeclared = list(batch.undeclared)
@@ -64,6 +70,7 @@ def test_arrows_parser_and_ours_agree(tmp_path, monkeypatch, origin, kind, form)
         for first in ('{"v": null}', values[0], value)
     ]
     monkeypatch.setattr(arrow_parser, "_HEAD_BYTES", 100)
+    monkeypatch.setattr(fast_path, "cut_aligned", refuse)
     assert any(fast_path.parse_fast(Chunk(lines.encode(), 1), table) for lines in files)
     quick = {lines: typed(table, lines) for lines in files}
     monkeypatch.setattr("beam_ingest.formats.json.lines.parse_fast", lambda *_: None)
@@ -84,6 +91,7 @@ def test_they_agree_on_a_struct_beside_json_of_any_shape(tmp_path, monkeypatch, 
         for value in later
     ]
     monkeypatch.setattr(arrow_parser, "_HEAD_BYTES", 100)
+    monkeypatch.setattr(fast_path, "cut_aligned", refuse)
     rows, _ = fast_path.parse_fast(Chunk(files[len(TOKENS)].encode(), 1), table)
     assert pa.types.is_nested(rows["s"].type)
     quick = {lines: typed(table, lines) for lines in files}
@@ -94,9 +102,6 @@ def test_they_agree_on_a_struct_beside_json_of_any_shape(tmp_path, monkeypatch, 
 @pytest.fixture
 def cut(tmp_path, monkeypatch):
     """Gives the files that are cut between their keys, once the exact reader is seen to agree."""
-
-    def refuse(*_):
-        raise IrregularError
 
     def outcome(table, lines):
         try:
@@ -152,14 +157,59 @@ def test_a_position_in_a_list_is_not_cut(cut):
     assert not cut({"v": ("numeric", {"from": "a.0"})}, ['{"a":null}\n{"a":[1]}'])
 
 
-def test_edited_lines_are_cut_only_as_the_exact_reader_reads_them(cut):
-    parts = [*'{}[]":, \\1n', '"a":', ',"b":', ',"c":', "null", '""', "\n", "\r"]
-    chance, files = random.Random(1), []
-    for _ in range(6000):
-        line = list('{"a":"x y","b":[1,"z"],"c":null}')
-        plain = "".join(line) + "\n"
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(len(line))
-            line[at : at + chance.randint(0, 2)] = [chance.choice(parts)]
-        files.append(plain * chance.choice([0, 8]) + "".join(line) + "\n" + plain)
-    assert len(cut({"a": "string", "b": "json", "c": "numeric"}, files)) > 100
+@pytest.mark.parametrize("kind", ["int64", "float64", "numeric"])
+def test_just_what_json_calls_a_number_is_cut(cut, kind):
+    tokens = ["".join(each) for size in (1, 2, 3) for each in product("01-+.ex ", repeat=size)]
+    tokens += [
+        "-0.0",
+        "-00",
+        "1.e1",
+        "1.0.1",
+        "1,2",
+        "0x1F",
+        "inf",
+        "nan",
+        "nul",
+        "nulll",
+        "9" * 400,
+    ]
+    files = {f'{{"a":1,"b":1}}\n{{"a":{token},"b":2}}\n': token for token in tokens}
+    numbers = filter(re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?").fullmatch, tokens)
+    assert [files[lines] for lines in cut({"a": kind, "b": kind}, files)] == list(numbers)
+
+
+@pytest.mark.parametrize("kind", ["date", "datetime", "timestamp", "string"])
+def test_a_string_is_typed_as_its_text_would_be(cut, kind):
+    texts = ["2024-07-01", "2024-07-01 10:00", "2024-07-01T10:00:00Z", "2024-02-30", "0000-01-01"]
+    texts += ["2024-07-01 10:00:00.1234567", " 2024-07-01", "13/07/2024", "", "null", "größe"]
+    files = [f'{{"a":"{text}","b":null}}\n' * 2 for text in texts]
+    assert cut({"a": kind, "b": kind}, files) == files
+
+
+@pytest.mark.parametrize("ending", ["", "\n", "\r\n"])
+def test_lines_are_counted_as_they_are_cut(cut, tmp_path, ending):
+    lines = (ending or "\n").join(['{"a":"1:2","j":{"a":1}}'] * 3) + ending
+    assert cut({"j": "json"}, [lines])
+    table = plan_file(tmp_path / "a.jsonl", {"j": "json"}).table
+    assert fast_path.parse_fast(chunk := Chunk(lines.encode(), 5), table)
+    assert chunk.next_line == 5 + lines.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "columns"),
+    [
+        ('{"a":"x y","b":[1,"z"],"c":null}', {"a": "string", "b": "json", "c": "numeric"}),
+        ('{"a":10,"b":-0.5,"c":true}', {"a": "int64", "b": "float64", "c": "bool"}),
+        ('{"a": "ö", "b": {"a": 1}, "c": "1:2", "d": 0}', {"c": "string"}),
+    ],
+)
+def test_edited_lines_are_cut_only_as_the_exact_reader_reads_them(cut, line, columns):
+    parts = [*'{}[]":, \\10-.n\t\udcc3', '"a":', ',"b":', ',"c":', "null", '""', "\n", "\r", ""]
+    chance, files, plain = random.Random(1), [], line + "\n"
+    for _ in range(4000):
+        edited = list(line)
+        for _ in range(chance.choice([1, 1, 2, 3])):
+            at = chance.randrange(len(edited))
+            edited[at : at + chance.randint(0, 2)] = [chance.choice(parts)]
+        files.append(plain * chance.choice([0, 8]) + "".join(edited) + "\n" + plain)
+    assert len(cut(columns, files)) > 20

@@ -1,95 +1,98 @@
-"""JSON Lines whose records hold no objects, and all have the same keys in the same order.
+"""JSON Lines whose records all have the same keys in the same order, as a table's export has.
 
-Most exports of a table are so. Once msgspec has checked them, their values are cut out from between
-the keys. That leaves each as it was written, for which Arrow's parser needs a second pass.
+Their values are cut out from between the keys, which takes half the time of Arrow's parser. The
+colons only suggest where to cut. A line is then shown to be the first line's keys around values
+that are each JSON, and so it is an object with just those members.
 """
 
 import re
 from itertools import repeat
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
-from beam_ingest.convert.text import as_one_value, spans
-from beam_ingest.formats.json.decoding import decode_object
+from beam_ingest.formats.json.cells import Cells, Offsets, read_cells, stands_at
+from beam_ingest.formats.json.decoding import Members, decode_object
 from beam_ingest.formats.json.layout import IrregularError
-from beam_ingest.formats.json.records import REPLY_PREFIX, Level, column_text
-from beam_ingest.formats.lines import Bytes, Positions, as_array
+from beam_ingest.formats.json.records import REPLY_PREFIX, Level
+from beam_ingest.formats.lines import Bytes, as_array
 from beam_ingest.model.data_types import is_nested
 from beam_ingest.model.spec import Column, TableSpec
 
-# All that leads up to a value. Nothing that may follow a string starts the key, so in valid JSON
-# this is never the end of one string and the start of another.
-_LEAD_IN = re.compile(rb'(?:^\{|, ?)"([^\x00-\x20"\\,:\]}][^"\\]*)": ?')
-_EXACT_TEXT_TYPES = {"json", "numeric", "bignumeric"}
-_SAMPLES = 8
-_each_value = msgspec.json.Decoder(msgspec.Raw).decode_lines
+_LEAD_IN = re.compile(rb'(?:^\{|, ?)"([^"\\]*)(":) ?')
+_HEAD = re.compile(rb"(?:.*\n){1,8}")
+_KEY_END = b'":'
 
 
-def _suits_arrow(head: Bytes, table: TableSpec) -> bool:
-    """It is quicker with escapes, arrays and structs, and as quick if it needs only one pass."""
-    types = {column.data_type for column in table.columns}
-    return b"\\" in head or any(map(is_nested, types)) or not types & _EXACT_TEXT_TYPES
+def _suits_arrow(head: list[bytes], table: TableSpec) -> bool:
+    """It takes records whose keys differ, and is quicker with escapes, arrays and structs."""
+    return (
+        len({line.count(_KEY_END) for line in head}) > 1
+        or any(b"\\" in line for line in head)
+        or any(is_nested(column.data_type) for column in table.columns)
+    )
 
 
-def _keys(first: Level, table: TableSpec) -> dict[Column, str]:
-    claimed, keys = {column.source_name for column in table.columns}, {}
+def _columns_by_key(first: Level, table: TableSpec) -> dict[str, list[Column]]:
+    claimed = {column.source_name for column in table.columns}
+    columns: dict[str, list[Column]] = {key: [] for key in first.records[0]}
     for column in table.columns:
         place = first.place(column.source_name, claimed)
-        if first.children:
+        if place and not first.children and not column.source_name.startswith(REPLY_PREFIX):
+            [key] = place.keys
+            columns[key].append(column)
+    if first.children or not any(columns.values()):
+        raise IrregularError
+    return columns
+
+
+def _lead_ins(line: bytes, members: Members) -> list[re.Match[bytes]]:
+    """For each value, all that stands between it and the one before."""
+    found, position = [], 0
+    for key, value in members.items():
+        if not (lead_in := _LEAD_IN.match(line, position)) or lead_in[1] != key.encode():
             raise IrregularError
-        if place and not column.source_name.startswith(REPLY_PREFIX):
-            [keys[column]] = place.keys
-    return keys
+        found.append(lead_in)
+        position = lead_in.end() + len(value)
+    return found
 
 
-def _stands_at(starts: Positions, part: bytes, data: Bytes) -> bool:
-    stretches = np.ndarray(len(data) - len(part) + 1, f"V{len(part)}", data, strides=(1,))
-    is_within = starts[0] >= 0 and starts[-1] < len(stretches)
-    return bool(is_within and stretches[starts].tobytes() == part * len(starts))
-
-
-def _values(data: Bytes, openings: Positions, closings: Positions) -> dict[str, pa.Array]:
-    """By key, the JSON of its values or NULL, provided that the lines are JSON.
-
-    The colon of any key follows a quote or white space. If each such colon is a lead-in's, then no
-    other key and no inner object's first one lies between the lead-ins.
-    """
-    characters, count = as_array(data), len(openings)
-    lead_ins = list(_LEAD_IN.finditer(data, 0, closings[0]))
-    is_key_end = (characters[1:] == ord(":")) & (characters[:-1] <= ord('"'))
-    if not lead_ins or np.count_nonzero(is_key_end) != len(lead_ins) * count:
+def _key_ends(data: Bytes, line: bytes, lead_ins: list[re.Match[bytes]]) -> Offsets:
+    """The likely colon of each lead-in, with a row for each key and a column for each line."""
+    characters = as_array(data)
+    colons = np.flatnonzero(characters == ord(":"))
+    if line.count(b":") != (each_line := line.count(_KEY_END)) or len(colons) % each_line:
+        colons = colons[characters.take(colons - 1) == ord('"')]
+    if len(colons) % each_line:
         raise IrregularError
-    # With a row for each key. Few large steps leave more of the GIL to the other workers.
-    key_ends = np.flatnonzero(is_key_end).reshape(count, -1).T.astype(np.int32, order="C")
-    edges = key_ends - np.array([[m.end(1) - m.start()] for m in lead_ins], np.int32)
-    parts = [bytes(lead_in[0]) for lead_in in lead_ins]
-    if (edges[0] != openings).any() or not all(map(_stands_at, edges, parts, repeat(data))):
-        raise IrregularError
-    starts = (edges + np.array([[len(part)] for part in parts], np.int32)).ravel()
-    ends = np.concatenate([edges[1:].ravel(), closings], dtype=np.int32)
-    firsts, lasts = characters.take(starts), characters.take(ends - 1)
-    if min(firsts.min(), lasts.min()) <= ord(" ") or (ends <= starts).any():
-        raise IrregularError
-    text = spans(data, starts, ends - starts, firsts == ord("n")).view(pa.string())
-    return {
-        lead_in[1].decode(): pa.concat_arrays([text.slice(number * count, count)])
-        for number, lead_in in enumerate(lead_ins)
-    }
+    places = np.searchsorted(colons[:each_line], [lead_in.start(2) for lead_in in lead_ins])
+    return colons.astype(np.int32).reshape(-1, each_line).T[places]
 
 
-def cut_aligned(
-    data: Bytes, openings: Positions, closings: Positions, table: TableSpec
-) -> tuple[pa.Table, tuple[str, ...]]:
-    """The rows and the undeclared keys. The positions are those of each line's outer braces."""
-    if _suits_arrow(data[: closings[:_SAMPLES][-1]], table):
+def _cells(data: Bytes, line: bytes, members: Members) -> Cells:
+    lead_ins = _lead_ins(line, members)
+    parts = [*(lead_in[0] for lead_in in lead_ins), b"}\r\n" if line.endswith(b"\r\n") else b"}\n"]
+    key_ends = _key_ends(data, line, lead_ins)
+    # Where each part starts. The last one closes the line.
+    edges = np.empty((len(parts), key_ends.shape[1]), np.int32)
+    edges[:-1] = key_ends - np.array([[m.end(1) + 1 - m.start()] for m in lead_ins], np.int32)
+    edges[-1] = np.append(edges[0, 1:], len(data)) - len(parts[-1])
+    starts, ends = edges[:-1] + np.array([[len(m[0])] for m in lead_ins], np.int32), edges[1:]
+    if edges[0, 0] or (ends <= starts).any() or not all(map(stands_at, edges, parts, repeat(data))):
         raise IrregularError
-    first = Level([decode_object(data[: closings[0] + 1])])
-    keys, values = _keys(first, table), _values(data, openings, closings)
-    if not keys or len(_each_value(data)) != len(openings):
+    return Cells(data, starts, ends, as_array(data).take(starts))
+
+
+def cut_aligned(data: Bytes, table: TableSpec) -> tuple[pa.Table, tuple[str, ...]]:
+    """The rows and the undeclared keys."""
+    if not data.endswith(b"\n"):
+        data = data + (b"\r\n" if b"\r" in data else b"\n")
+    head = data[: _HEAD.match(data).end()]  # type: ignore[union-attr]
+    lines = bytes(head).splitlines(keepends=True)
+    if _suits_arrow(lines, table):
         raise IrregularError
-    as_one_value(data, pa.string()).validate(full=True)
-    decimal = table.ingest.csv.decimal
-    columns = {c.name: column_text(values[key], c, decimal) for c, key in keys.items()}
-    return pa.table(columns), tuple(first.unused())
+    first = Level([members := decode_object(lines[0])])
+    columns = _columns_by_key(first, table)
+    cells = _cells(data, lines[0], members)
+    values = read_cells(cells, list(columns.values()), table.ingest.csv.decimal)
+    return pa.table(values), tuple(first.unused())

@@ -15,21 +15,22 @@ from beam_ingest.model.spec import TableSpec
 _IN_DOUBT = (IrregularError, DataError, ValueError, RecursionError, pa.ArrowException)
 
 
-def _braces(chunk: Chunk) -> tuple[Positions, Positions]:
+def _closings(chunk: Chunk) -> Positions:
     """No JSON value can go on from a line that ends in `}` to one that starts with `{`."""
     array, breaks = as_array(chunk.data), chunk.line_ends
     ends = breaks if chunk.data.endswith((b"\n", b"\r")) else np.append(breaks, len(array))
     openings, closings = np.append(0, ends[:-1] + 1), ends - 1 - (array[ends - 1] == CR)
     if (array[openings] != ord("{")).any() or (array[closings] != ord("}")).any():
         raise IrregularError
-    return openings, closings
+    return np.asarray(closings)
 
 
 def parse_fast(chunk: Chunk, table: TableSpec) -> tuple[pa.Table, tuple[str, ...]] | None:
     """The rows and the undeclared keys; None wherever the exact reader might differ."""
     with suppress(*_IN_DOUBT):
-        openings, closings = _braces(chunk)
         with suppress(IrregularError):
-            return cut_aligned(chunk.data, openings, closings, table)
-        return parse_with_arrow(chunk.data, closings, table)
+            rows, undeclared = cut_aligned(chunk.data, table)
+            chunk.ended_lines = len(rows) - (not chunk.data.endswith(b"\n"))
+            return rows, undeclared
+        return parse_with_arrow(chunk.data, _closings(chunk), table)
     return None
