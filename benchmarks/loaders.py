@@ -57,7 +57,7 @@ def file_jobs(scale: float) -> list[Files]:
         Files("nested-jsonl", TAGGED_ORDERS, rows(3_000_000), "jsonl"),
         Files("logs-jsonl", LOGS, rows(2_000_000), "jsonl"),
         Files("clicks-jsonl", CLICKS, rows(3_000_000), "jsonl"),
-        Files("bad-rows", FLIGHTS, rows(4_000_000), bad_every=100_000),
+        Files("bad-rows", FLIGHTS, rows(12_000_000), bad_every=100_000),
         Files("parquet", FLIGHTS, rows(12_000_000), "parquet"),
         Files("orders-parquet", ORDERS, rows(12_000_000), "parquet"),
     ]
