@@ -495,3 +495,12 @@ def test_concat_takes_the_columns_of_a_wide_table(run):
     text = "".join(f"x{number}" for number in range(600))
     check(run(f"select concat({parts}) from (select 'x' as s)"), text)
     check(run(f"select concat({parts}, null, null) from (select 'x' as s)"), None)
+
+
+@pytest.mark.parametrize("keys", [1, 31, 32, 500])
+@pytest.mark.parametrize("around", ["{}", "[1,{}]"])
+@pytest.mark.parametrize("mode", ["exact", "round"])
+def test_the_first_of_two_equal_keys_counts_in_an_object_of_any_size(run, keys, around, mode):
+    members = ",".join(f'"k{number:03}":2' for number in range(keys))
+    given, kept = (around.format(f"{{{text}}}") for text in (f'{members},"k000":1', members))
+    check(run(f"select to_json_string(parse_json('{given}', wide_number_mode => '{mode}'))"), kept)

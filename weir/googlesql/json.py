@@ -145,7 +145,9 @@ FAMILY = Family(
         " WHEN NOT regexp_matches(field, '(?s).[{]') THEN bq_repeats(json_keys(field))"
         " ELSE len(list_filter(json_keys('[' || field || ']', '$..*'),"
         " lambda _k: bq_repeats_typed(_k))) > 0 END",
-        "repeats(x)": "if(len(x) > 1, list_unique(x) < len(x), false)",
+        # list_unique builds a hash table for each list, which only long ones repay.
+        "repeats(x)": "if(len(x) > 32, list_unique(x) < len(x),"
+        " len(list_filter(x, lambda _key, _at: list_position(x, _key) < _at)) > 0)",
         "numbers_mended(x)": f"if(regexp_matches(x, '{_ODD_NUMBER}'), array_to_string("
         r"list_transform(bq_tokens(x), lambda _t: if(regexp_matches(_t, '^-?\d'),"
         " bq_number_text_typed(_t), _t)), ''), x)",
