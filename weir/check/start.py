@@ -13,6 +13,7 @@ from beam_ingest.errors import UsageError
 from weir.check.kept import keep, read_kept
 from weir.check.memo import Memo
 from weir.dbt_plugin.head_start import lighten_imports
+from weir.program import run_program
 from weir.project.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,10 +51,14 @@ def analyzing(settings: Settings, scratch: Path) -> Iterator[tuple["DbtProject",
 
 def answer(work: Callable[[str, Path], object], target: str, scratch: str) -> None:
     """The other end of `run_module`."""
+
+    def write() -> None:
+        lighten_imports()
+        try:
+            report = work(target, Path(scratch))
+            Path(scratch, "report.json").write_bytes(msgspec.json.encode(report))
+        except UsageError as error:
+            Path(scratch, "refusal.txt").write_text(str(error), "utf-8")
+
     gc.set_threshold(500_000)
-    lighten_imports()
-    try:
-        Path(scratch, "report.json").write_bytes(msgspec.json.encode(work(target, Path(scratch))))
-    except UsageError as error:
-        Path(scratch, "refusal.txt").write_text(str(error), "utf-8")
-    gc.freeze()
+    run_program(write)

@@ -1,11 +1,8 @@
 """The `weir` command. Each command imports what it needs, so that the others start quickly."""
 
-import atexit
 import gc
 import io
-import os
 import sys
-from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,6 +12,7 @@ import typer
 from beam_ingest.errors import DataError, UsageError
 from weir.cli import lean_imports
 from weir.cli.interrupts import ending_on_interrupt
+from weir.program import run_program
 
 app = typer.Typer(
     help="Load sources, build and test dbt models, and publish the marts that pass.",
@@ -415,27 +413,10 @@ def deploy_command(
 
 
 def start() -> None:
-    """The program's entry point. Searching the libraries' objects for cycles, and freeing them at
-    the end, are a fifth of a short run. The first is done rarely, and the second not at all."""
-    gc.set_threshold(1_000_000)
+    """The program's entry point."""
+    gc.set_threshold(1_000_000)  # searching the libraries for cycles would slow a short run
     lean_imports.allow()
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package for some
-    status = 1
-
-    @atexit.register  # the first to be registered runs last
-    def leave() -> None:
-        with suppress(OSError):  # a pipe's reader has gone, or the disk is full
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(status)
-
-    try:
-        with ending_on_interrupt():
-            main()
-        status = 0
-    except SystemExit as end:
-        status = end.code if isinstance(end.code, int) else int(end.code is not None)
-        raise
+    run_program(ending_on_interrupt()(main))
 
 
 def main() -> None:

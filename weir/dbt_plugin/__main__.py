@@ -1,6 +1,5 @@
 """dbt's command line as Weir starts it, with less to do at its start than the `dbt` program."""
 
-import atexit
 import gc
 import json
 import os
@@ -8,6 +7,7 @@ import sys
 from contextlib import nullcontext
 
 from weir.dbt_plugin.head_start import import_ahead, lighten_imports
+from weir.program import run_program
 from weir.steps.build_request import WAITING
 
 
@@ -30,14 +30,13 @@ def main() -> None:
 
     if sys.argv[1:] == [WAITING]:
         sys.argv[1:] = _await_command()
-    # Searching for cycles less often, and neither among the modules nor at exit, saves seconds.
+    # Searching for cycles less often, and not among the modules, saves seconds.
     gc.freeze()
     gc.set_threshold(200_000)
     gc.enable()
-    atexit.register(gc.freeze)
     with kept_schemas() if "WEIR_DBT_PLUGIN" in os.environ else nullcontext():
         cli(prog_name="dbt")
 
 
 if __name__ == "__main__":
-    main()
+    run_program(main)

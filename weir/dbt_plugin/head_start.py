@@ -1,6 +1,5 @@
 """What a process of Weir's own does to have dbt ready sooner."""
 
-import os
 from collections.abc import Container
 from importlib import import_module
 
@@ -17,7 +16,6 @@ def lighten_imports() -> None:
     from mashumaro.config import BaseConfig
 
     BaseConfig.lazy_compilation = True  # as dbt has it for most of its classes
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package for some
 
 
 def import_ahead(target: str, materializations: Container[str] = ()) -> None:
