@@ -1,6 +1,5 @@
 """The start of a process that reads the project offline, which changes how dbt works for good."""
 
-import gc
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -60,5 +59,4 @@ def answer(work: Callable[[str, Path], object], target: str, scratch: str) -> No
         except UsageError as error:
             Path(scratch, "refusal.txt").write_text(str(error), "utf-8")
 
-    gc.set_threshold(500_000)
     run_program(write)

@@ -1,6 +1,5 @@
 """The `weir` command. Each command imports what it needs, so that the others start quickly."""
 
-import gc
 import io
 import sys
 from datetime import date, datetime
@@ -414,7 +413,6 @@ def deploy_command(
 
 def start() -> None:
     """The program's entry point."""
-    gc.set_threshold(1_000_000)  # searching the libraries for cycles would slow a short run
     lean_imports.allow()
     run_program(ending_on_interrupt()(main))
 

@@ -30,9 +30,7 @@ def main() -> None:
 
     if sys.argv[1:] == [WAITING]:
         sys.argv[1:] = _await_command()
-    # Searching for cycles less often, and not among the modules, saves seconds.
-    gc.freeze()
-    gc.set_threshold(200_000)
+    gc.freeze()  # so that no search for cycles goes through the modules
     gc.enable()
     with kept_schemas() if "WEIR_DBT_PLUGIN" in os.environ else nullcontext():
         cli(prog_name="dbt")

@@ -44,7 +44,7 @@ def _is_weirs(project: Any, profile: Any) -> bool:
 
 
 def _collect_garbage_less() -> None:
-    """As `weir run` has dbt do, which saves half a second. Never inside another program."""
+    """That saves half a second. Never inside another program."""
     if Path(sys.argv[0]).stem == "dbt":
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
