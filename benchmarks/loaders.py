@@ -196,6 +196,30 @@ def _merge(scale: float, runs: int) -> None:
     print_row(f"Merging {changes.rows:,} rows into them", f"{costs['merge']}, {share:.0%} of that")
 
 
+def _correction(scale: float, runs: int) -> None:
+    """Of a file with no key, in which one row in ten has changed."""
+    kinds = [*ORDERS.values()]
+
+    def correct(count: int) -> Cost:
+        columns = {f"c{number}": kinds[number % len(kinds)] for number in range(count)}
+        rows = int(30_000_000 * scale) // count
+        changed = columns | {"c0": ("int64", "if(i % 10 = 0, -i, i)")}
+        landing = (root := new_project(Files("", columns, 0).types).root) / "landing/part.csv"
+        landing.parent.mkdir(exist_ok=True)
+        for files in (Files("first", columns, rows), Files("corrected", changed, rows)):
+            shutil.copy(files.cached() / "part_0000.csv", landing)
+            cost = timed([BIN / "weir", "ingest"], root)
+        if checksum(_OURS, "raw_shop.part", some := {"c0": "int64"}) != checksum(
+            _OURS, f"read_csv('{landing}', sample_size = 100)", some
+        ):
+            raise SystemExit("correction: the table is not that of the file")
+        return cost
+
+    jobs = {f"{count:,}": partial(correct, count) for count in (20, 200, 1000, 2000)}
+    for count, cost in in_turn(jobs, runs).items():
+        print_row(f"Correcting a file of {count} columns", cost)
+
+
 def _many_tables(scale: float, runs: int) -> None:
     count, project = max(int(300 * scale), 1), Project(fresh("weir"))
     rows = (Files("few-orders", ORDERS, 100).create() / "part_0000.csv").read_bytes()
@@ -208,7 +232,7 @@ def _many_tables(scale: float, runs: int) -> None:
 
 
 def run(only: Sequence[str], scale: float, runs: int) -> None:
-    alone = {"merge": _merge, "many-tables": _many_tables}
+    alone = {"merge": _merge, "correction": _correction, "many-tables": _many_tables}
     if not only or set(only) - alone.keys():
         print_header("Input", "Rows x columns", "Weir", "dlt", "Weir's speed", "Floor")
     for files in file_jobs(scale):

@@ -38,6 +38,9 @@ def analyzed(monkeypatch):
                     know(str(relation), columns)
             return Catalog("p", tables)
 
+        def digest(self, values):
+            return None  # as on BigQuery
+
         def stage_files(self, name, paths, columns):
             return know(super().stage_files(name, paths, columns), columns)
 

@@ -227,16 +227,6 @@ def test_long_rows_of_small_loads_move_into_files_as_they_add_up(project, monkey
 
 
 @pytest.mark.slow
-def test_a_file_of_more_columns_than_an_expression_may_be_deep_is_corrected(project):
-    names = [f"c{number}" for number in range(1100)]
-    project.declare(dict.fromkeys(names, "int64"), deletes="mirror")
-    for value in (1, 2):
-        project.deliver("orders_1.csv", f"{','.join(names)}\n{','.join([str(value)] * 1100)}")
-        project.ingest()
-    assert project.query("select c0, c1099 from raw_shop.orders") == [(2, 2)]
-
-
-@pytest.mark.slow
 def test_json_arrays_and_structs_are_kept_as_an_insert_stores_them(project, monkeypatch):
     boxes = "array<struct<size numeric, extra json, tags array<string>>>"
     nested = {
@@ -323,7 +313,7 @@ def test_a_query_in_parts_joins_each_row_once(tmp_path, monkeypatch):
         pq.write_table(pa.table({"id": [number], "name": [str(number) * 30_000]}), path)
     with closing(new_warehouse(tmp_path)) as warehouse:
         staged = warehouse.stage_files("staged", paths, COLUMNS)
-        with warehouse.loading(TABLE, staged) as stage_numbered:
+        with warehouse.loading(TABLE, staged, has_key=False) as stage_numbered:
             parted = stage_numbered("parted", f"select * from {staged}")
             assert len(kept_files(tmp_path)) > 2
             odd = warehouse.stage_query("odd", f"select * from {parted} where mod(id, 2) = 1")

@@ -66,6 +66,11 @@ def _concat_call(first: exp.Expr, *others: exp.Expr) -> exp.Expr:
     return _concat(*(cast(e, kind) if isinstance(e, exp.Null) else e for e in (first, *others)))
 
 
+def _digest(*values: exp.Expr) -> exp.Expr:
+    """For Weir's own comparisons of rows. Spelling each value takes about a megabyte a column."""
+    return call("md5", call("create_sort_key", call("row", *values), "asc nulls last"))
+
+
 def _bytes_literal(node: exp.ByteString) -> exp.Expr:
     return call("unhex", node.name.encode("latin-1").hex())
 
@@ -150,6 +155,7 @@ FAMILY = Family(
         exp.DPipe: lambda node: _concat(node.this, node.expression),
     },
     calls={
+        "weir_digest": _digest,
         "concat": _concat_call,
         "normalize": _normalize("normalized"),
         "normalize_and_casefold": _normalize("folded"),

@@ -155,6 +155,10 @@ class Warehouse(Protocol):
     def checksum(self, sql: str) -> str | None:
         """Of a query's columns and rows, in any order. None if SQL can compare them as quickly."""
 
+    def digest(self, values: Sequence[str]) -> str | None:
+        """SQL for hexadecimal text that only equal values of the same types share. None if the
+        warehouse has nothing quicker than a hash of their text."""
+
     def outside_stamps(self, relations: Collection[Relation]) -> dict[Relation, str | None]:
         """For tables that anything may write. One that does not exist is left out, and one whose
         rows can change without a trace, such as a view, has None."""
@@ -186,8 +190,10 @@ class Warehouse(Protocol):
     def stage_query(self, name: str, sql: str) -> str:
         """Keep a query's result for a while, and return the table's name in SQL."""
 
-    def loading(self, table: Relation, staged: str) -> AbstractContextManager[StageQuery | None]:
-        """Around the commit of what `stage_files` returned.
+    def loading(
+        self, table: Relation, staged: str, has_key: bool
+    ) -> AbstractContextManager[StageQuery | None]:
+        """Around the commit of what `stage_files` returned. With no key, rows are compared whole.
 
         The rows may be so long that no sort or window can hold them, nor the right side of a join.
         Then it gives a `stage_query` that adds a unique `_number`, which can stand for a row.

@@ -92,6 +92,9 @@ class BigQueryWarehouse(BigQuerySession):
     def checksum(self, sql: str) -> str | None:
         return None
 
+    def digest(self, values: Sequence[str]) -> str | None:
+        return None
+
     def count_rows(self, relation: Relation) -> int:
         return (table.num_rows or 0) if (table := self.table(relation)) else 0
 
@@ -198,7 +201,7 @@ class BigQueryWarehouse(BigQuerySession):
         self.rows(f"create table {relation} as {sql}")
         return str(relation)
 
-    def loading(self, table: Relation, staged: str) -> AbstractContextManager[None]:
+    def loading(self, table: Relation, staged: str, has_key: bool) -> AbstractContextManager[None]:
         return nullcontext()
 
     def retype_as_json(self, staged: str, parsers: Mapping[str, str]) -> Collection[str]:

@@ -174,6 +174,9 @@ class DuckWarehouse(DuckLoads):
         self.rows(f"create or replace temp view {_CHECKED} as {sql}")
         return str(self._native(_checksum(0, [_CHECKED], self._native(f"describe {_CHECKED}"))))
 
+    def digest(self, values: Sequence[str]) -> str | None:
+        return f"weir_digest({', '.join(values)})"
+
     def outside_stamps(self, relations: Collection[Relation]) -> dict[Relation, str | None]:
         stamps = self.stamps(relations).items()
         return {table: None if stamp.startswith("view") else stamp for table, stamp in stamps}

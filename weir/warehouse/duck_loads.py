@@ -43,6 +43,8 @@ _FOR_LONG_ROWS = {
 }
 # Long rows of small loads stay in DuckDB's own storage until they have this size.
 _MOVED_OUT_FROM_BYTES = 32 << 20
+# Each step of a comparison sets memory aside for each column, so such rows are handled as long.
+_WIDE_FROM_COLUMNS = 100
 
 
 class DuckLoads(DuckSession):
@@ -173,7 +175,7 @@ class DuckLoads(DuckSession):
         self._insert(FileInsert(f"insert into {update.table} select * from {changed}", rows))
 
     @contextmanager
-    def loading(self, table: Relation, staged: str) -> Iterator[StageQuery | None]:
+    def loading(self, table: Relation, staged: str, has_key: bool) -> Iterator[StageQuery | None]:
         """Long rows stay in Parquet, as DuckDB's own storage hands out 2,048 rows at a time."""
         catalog = self._session.catalog
         files = self._extracted = self._staged.get(staged)
@@ -183,7 +185,8 @@ class DuckLoads(DuckSession):
         if files and self._call(partial(files.long_bytes, catalog)):
             is_long = self._call(partial(files.has_many_long_rows, catalog))
             overgrown = self._call(partial(linked.overgrown, _MOVED_OUT_FROM_BYTES))
-        if not (is_long or overgrown or self._call(linked.long_files)):
+        is_wide = not has_key and files and len(files.values) >= _WIDE_FROM_COLUMNS
+        if not (is_long or is_wide or overgrown or self._call(linked.long_files)):
             yield None
             return
         with self._with_long_rows():

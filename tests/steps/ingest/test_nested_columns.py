@@ -49,7 +49,10 @@ def test_values_arrive_exactly_and_a_struct_gains_fields(either_project):
     ]
 
 
-def test_rows_without_a_key_are_told_apart_by_their_nested_values(project, analyzed):
+@pytest.mark.parametrize("as_on_bigquery", [True, False])
+def test_rows_without_a_key_are_told_apart_by_their_nested_values(project, request, as_on_bigquery):
+    if as_on_bigquery:
+        request.getfixturevalue("analyzed")
     project.env["WEIR_CONN_SHOP"] = "sqlite:///shop.db"
     rows = ", ".join(f"({n // 4}, '{json.dumps(order(n, note='x'))}')" for n in range(5))
     change(project, f"create table orders (day int, v text); insert into orders values {rows}")

@@ -38,7 +38,8 @@ def commit(warehouse: Warehouse, plan: Plan, state: TableState | None = None) ->
     if entries is None:
         try:
             load = _stage(warehouse, plan, state)
-            with warehouse.loading(load.raw, load.staged) as load.stage_long_rows:
+            has_key = bool(plan.table.ingest.key)
+            with warehouse.loading(load.raw, load.staged, has_key) as load.stage_long_rows:
                 load.parsed = warehouse.retype_as_json(load.staged, parsers(plan.table))
                 entries = _write(load)
         except WarehouseError as error:

@@ -6,16 +6,27 @@ from datetime import datetime
 from beam_ingest.model.data_types import has_struct, is_nested
 from beam_ingest.model.spec import Column
 from weir.records.ledger import columns_added_at, fields_added_at
-from weir.sql import literal, quote
+from weir.sql import literal, quote, sql_type
 from weir.steps.ingest.carried import with_carried
 from weir.steps.ingest.load import Load
 from weir.steps.ingest.nested_sql import as_text, count_filled
 
+# The values of the other types can be equal without being stored alike.
+_PLAIN_TYPES = {
+    *("bool", "int64", "float64", "numeric", "string", "bytes"),
+    *("date", "time", "datetime", "timestamp"),
+}
 
-def row_hash(columns: Sequence[Column], alias: str) -> str:
-    texts = (as_text(f"{alias}.{quote(column.name)}", column.stored_type) for column in columns)
-    values = ", ',', ".join(texts) or "''"
-    return f"to_hex(md5(concat({values})))"
+
+def row_hash(load: Load, columns: Sequence[Column], alias: str) -> str:
+    texts, values = [], []
+    for column in columns:
+        value, kind = f"{alias}.{quote(column.name)}", column.stored_type
+        texts.append(as_text(value, kind))
+        is_plain = kind in _PLAIN_TYPES and column.name not in load.retyped
+        values.append(f"cast({value} as {sql_type(kind)})" if is_plain else texts[-1])
+    text = ", ',', ".join(texts) or "''"
+    return load.warehouse.digest(values or [text]) or f"to_hex(md5(concat({text})))"
 
 
 def filled_columns(load: Load, scope: str, columns: Sequence[Column]) -> list[Column]:
@@ -83,8 +94,8 @@ def unmatched_rows(
     def described(alias: str) -> str:
         unit = f"{alias}._file" if by_file else "''"
         place = f"coalesce(cast({position.format(alias)} as string), '')"
-        first = row_hash(first_columns, alias) if has_older_rows else "''"
-        return f"""concat({unit}, {row_hash(columns, alias)}) as _hash,
+        first = row_hash(load, first_columns, alias) if has_older_rows else "''"
+        return f"""concat({unit}, {row_hash(load, columns, alias)}) as _hash,
             concat({unit}, {first}) as _first_hash, concat({unit}, '/', {place}) as _place"""
 
     gone, fresh = _matching("old_rows", "new_rows", "_hash")
@@ -132,10 +143,10 @@ def with_rows_elsewhere(load: Load, names: Collection[str], others: Collection[s
     lacking = load.warehouse.rows(
         f"""select distinct _old._file
         from (
-            select stored._file, {row_hash(columns, "stored")} as _hash from {rows} as stored
+            select stored._file, {row_hash(load, columns, "stored")} as _hash from {rows} as stored
         ) as _old
         left join (
-            select {row_hash(columns, "staged")} as _hash,
+            select {row_hash(load, columns, "staged")} as _hash,
                 min(staged._file) as _first, max(staged._file) as _last
             from {load.rows(others)} as staged group by 1
         ) as _new using (_hash)
@@ -152,10 +163,12 @@ def without_repeats(load: Load, scope: str, read: str) -> str:
         lambda rows: (
             f"""(with numbered as (
             select *, row_number() over (partition by _file, _hash order by _file) as _copy
-            from (select staged.*, {row_hash(columns, "staged")} as _hash from {rows} as staged)
+            from (
+                select staged.*, {row_hash(load, columns, "staged")} as _hash from {rows} as staged
+            )
         ),
         copies as (
-            select {row_hash(columns, "stored")} as _hash, count(*) as _stored
+            select {row_hash(load, columns, "stored")} as _hash, count(*) as _stored
             from {load.raw} as stored where {scope} group by 1
         )
         select _read.* from numbered as _read left join copies using (_hash)
@@ -178,7 +191,7 @@ def with_stored_values(load: Load, scope: str, read: str, position: str) -> str:
         return f"""select *, row_number() over (partition by _hash order by _place) as _copy,
                 count(*) over (partition by _place) as _neighbours
             from (
-                select {kept}, {row_hash(columns, "stored")} as _hash,
+                select {kept}, {row_hash(load, columns, "stored")} as _hash,
                     cast({position.format("stored")} as string) as _place
                 from {rows} as stored
             )"""

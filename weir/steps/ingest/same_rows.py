@@ -53,7 +53,7 @@ def _brings_the_same(load: Load, change: Change) -> bool:
     before, *after = (select(values, rows, is_flagged) for rows, _, is_flagged in sides)
     if after and (stored := load.warehouse.checksum(before)):
         return stored == load.warehouse.checksum(" union all ".join(after))
-    digest = row_hash(load.table.columns, "side")
+    digest = row_hash(load, load.table.columns, "side")
     signed = " union all ".join(
         select(f"{digest} as digest, {sign} as weight", rows, is_flagged)
         for rows, sign, is_flagged in sides

@@ -25,7 +25,9 @@ def _range_of(cursor: Column) -> str:
 
 def _signed_rows(load: Load, cursor: Column, rows: str, sign: int) -> str:
     absent = load.absent_columns
-    digest = row_hash([column for column in load.table.columns if column not in absent], "side")
+    digest = row_hash(
+        load, [column for column in load.table.columns if column not in absent], "side"
+    )
     return f"""select side.{quote(cursor.name)} as position, {sign} as weight,
         cast(concat('0x', substr({digest}, 1, 8)) as int64) as checksum from {rows} as side"""
 
