@@ -77,6 +77,15 @@ CLICKS: Columns = {
     "visitor": ("string", "md5((# % 70000)::varchar)"),
     "details": ("json", "if(# % 2 = 0, json_object('key' || # % 50, i), to_json([i, # % 9]))"),
 }
+# The warehouse sorts these keys, so each value is parsed and written again.
+VISITS: Columns = {
+    **CLICKS,
+    "details": (
+        "json",
+        "{page: '/p/' || # % 5000, browser: ['firefox', 'chrome'][1 + # % 2], width: # % 2000,"
+        " trial: {variant: i % 3, active: i % 2 = 0}}",
+    ),
+}
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from benchmarks.inputs import (
     TAGGED_ORDERS,
     TEXT,
     US_ORDERS,
+    VISITS,
     WIDE,
     Files,
 )
@@ -30,7 +31,7 @@ from tests.support import servers
 from tests.support.project import Project
 
 _PEER = [WORK / "peers/bin/python", Path(__file__).with_name("peer_dlt.py")]
-_COMPARED_AS = {"int64": "bigint", "float64": "double", "numeric": "decimal(38, 9)", "json": "json"}
+_COMPARED_AS = {"int64": "bigint", "float64": "double", "numeric": "decimal(38, 9)"}
 _OURS = WORK / "weir/.weir/warehouse.duckdb"
 _FLOOR = "floor/floor.duckdb"
 _COPY = """import duckdb, sys
@@ -57,6 +58,7 @@ def file_jobs(scale: float) -> list[Files]:
         Files("nested-jsonl", TAGGED_ORDERS, rows(3_000_000), "jsonl"),
         Files("logs-jsonl", LOGS, rows(2_000_000), "jsonl"),
         Files("clicks-jsonl", CLICKS, rows(3_000_000), "jsonl"),
+        Files("visits-jsonl", VISITS, rows(2_000_000), "jsonl"),
         Files("bad-rows", FLIGHTS, rows(12_000_000), bad_every=100_000),
         Files("parquet", FLIGHTS, rows(12_000_000), "parquet"),
         Files("orders-parquet", ORDERS, rows(12_000_000), "parquet"),
@@ -86,12 +88,9 @@ def new_project(types: Mapping[str, str], **ingest: Any) -> Any:
 
 def checksum(database: Path, table: str, types: Mapping[str, str]) -> Any:
     def value(name: str, kind: str) -> str:
-        # dlt keeps a time without a zone as UTC.
-        return (
-            f'epoch("{name}")'
-            if kind == "datetime"
-            else f'"{name}"::{_COMPARED_AS.get(kind, "varchar")}'
-        )
+        # dlt keeps a time without a zone as UTC, and the keys of JSON in their order.
+        special = {"datetime": f'epoch("{name}")', "json": f'json_normalize("{name}"::json)'}
+        return special.get(kind, f'"{name}"::{_COMPARED_AS.get(kind, "varchar")}')
 
     values = ", ".join(value(*column) for column in types.items())
     with duckdb.connect(database, read_only=True) as connection:
