@@ -1,11 +1,11 @@
 """What the databases that are read through an ADBC driver have in common."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, ClassVar
 
 import pyarrow as pa
-from adbc_driver_manager import AdbcConnection, AdbcDatabase, AdbcStatement, Error
+from adbc_driver_manager import AdbcConnection, AdbcStatement, Error
 
 from beam_ingest.errors import DataError
 from beam_ingest.model.withholding import shown_up_to_values
@@ -15,10 +15,10 @@ from beam_ingest.sources.database.session import Session
 class AdbcSession(Session):
     product: ClassVar[str]
 
-    def __init__(self, open_database: Callable[[str], AdbcDatabase], uri: str) -> None:
+    def __init__(self, connecting: AbstractContextManager[AdbcConnection]) -> None:
+        self._opened = ExitStack()
         with self._as_data_errors():
-            self._database = open_database(uri)
-            self._connection = AdbcConnection(self._database)
+            self._connection = self._opened.enter_context(connecting)
 
     @contextmanager
     def _as_data_errors(self) -> Iterator[None]:
@@ -34,8 +34,7 @@ class AdbcSession(Session):
             raise DataError(f"{self.product}: {message}") from None
 
     def close(self) -> None:
-        self._connection.close()
-        self._database.close()
+        self._opened.close()
 
     def execute(self, sql: str) -> None:
         with self._as_data_errors(), AdbcStatement(self._connection) as statement:

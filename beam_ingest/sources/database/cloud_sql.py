@@ -52,7 +52,7 @@ def postgres_tunnel(address: Address) -> Iterator[Address]:
         first, user = connect(user=address.user, **SOCKET_ONLY)
         unused = [first]
 
-        def dial() -> socket.socket:  # ADBC connects twice
+        def dial() -> socket.socket:  # ADBC may connect twice
             return keep_alive(unused.pop() if unused else connect(user=user, **SOCKET_ONLY)[0])
 
         with first, relay(dial, ".s.PGSQL.5432") as path:

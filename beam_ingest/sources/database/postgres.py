@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from urllib.parse import quote, urlencode
 
 import adbc_driver_postgresql  # type: ignore[import-untyped]
 import pyarrow as pa
@@ -16,8 +15,8 @@ from beam_ingest.model.fields import or_json, stated, stated_array, stated_struc
 from beam_ingest.model.spec import Column
 from beam_ingest.sources.database import postgres_dates
 from beam_ingest.sources.database.adbc import AdbcSession, string_literal
+from beam_ingest.sources.database.postgres_connections import connected
 from beam_ingest.sources.database.session import (
-    CONNECT_TIMEOUT_SECONDS,
     Address,
     Choices,
     Description,
@@ -98,20 +97,7 @@ class Postgres(AdbcSession):
     product = "PostgreSQL"
 
     def __init__(self, address: Address) -> None:
-        settings = {
-            "host": address.host,
-            "port": address.port,
-            "user": address.user,
-            "password": address.password,
-            "dbname": address.database,
-            "application_name": "weir",
-            "connect_timeout": CONNECT_TIMEOUT_SECONDS,
-            "keepalives_idle": 60,
-            **address.options,
-            "client_encoding": "UTF8",
-        }
-        query = urlencode({key: value for key, value in settings.items() if value}, quote_via=quote)
-        super().__init__(adbc_driver_postgresql.connect, f"postgresql://?{query}")
+        super().__init__(connected(address))
         # Settings that end with the transaction are safe behind a connection pooler.
         self.execute("BEGIN READ ONLY")
         self._now = self.rows("SELECT localtimestamp, now() AT TIME ZONE 'UTC'")[0]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from itertools import accumulate
@@ -10,6 +11,7 @@ from urllib.parse import unquote
 
 import adbc_driver_sqlite
 import pyarrow as pa
+from adbc_driver_manager import AdbcConnection
 
 from beam_ingest import limits
 from beam_ingest.errors import DataError
@@ -81,6 +83,15 @@ def _joined(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         yield pa.concat_batches(held)
 
 
+@contextmanager
+def _connected(path: Path) -> Iterator[AdbcConnection]:
+    with (
+        adbc_driver_sqlite.connect(f"{path.as_uri()}?mode=ro") as database,
+        AdbcConnection(database) as connection,
+    ):
+        yield connection
+
+
 class Sqlite(AdbcSession):
     product = "SQLite"
 
@@ -90,7 +101,7 @@ class Sqlite(AdbcSession):
         path = Path(unquote(url.removeprefix("sqlite:///").partition("?")[0])).absolute()
         if not path.is_file():
             raise DataError(f"the SQLite file {path} does not exist.")
-        super().__init__(adbc_driver_sqlite.connect, f"{path.as_uri()}?mode=ro")
+        super().__init__(_connected(path))
         self.rows("PRAGMA busy_timeout = 30000")
         self._is_large = path.stat().st_size > limits.SHARD_BYTES
 
