@@ -230,8 +230,31 @@ def _many_tables(scale: float, runs: int) -> None:
     print_row("The same with nothing new", in_turn({"weir": ingest}, runs)["weir"])
 
 
+def _large_catalog(scale: float, runs: int) -> None:
+    count, loaded = max(int(2000 * scale), 1), max(int(100 * scale), 1)
+    columns = ", ".join(f"c{number} int" for number in range(10))
+    with servers.postgres() as source:
+        for number in range(count):
+            source.execute(f"create table t{number} ({columns}); insert into t{number} values (1)")
+
+        def load() -> Cost:
+            project = Project(fresh("weir"))
+            for number in range(loaded):
+                ingest = {"database": {"connection": "shop"}, "mode": "replace"}
+                project.declare({"c0": "int64"}, table=f"t{number}", **ingest)
+            return timed([BIN / "weir", "ingest"], project.root, WEIR_CONN_SHOP=source.url)
+
+        cost = in_turn({"load": load}, runs)["load"]
+    print_row(f"{loaded} small tables of {count:,} in PostgreSQL", cost)
+
+
 def run(only: Sequence[str], scale: float, runs: int) -> None:
-    alone = {"merge": _merge, "correction": _correction, "many-tables": _many_tables}
+    alone = {
+        "merge": _merge,
+        "correction": _correction,
+        "many-tables": _many_tables,
+        "large-catalog": _large_catalog,
+    }
     if not only or set(only) - alone.keys():
         print_header("Input", "Rows x columns", "Weir", "dlt", "Weir's speed", "Floor")
     for files in file_jobs(scale):
