@@ -272,6 +272,8 @@ def test_json_arrays_and_structs_are_kept_as_an_insert_stores_them(project, monk
         ('{"a":{"b":1.5},"c":[]}', '{"a":{"b":1.5},"c":[]}'),
         ('{"c":[], "a":1}', '{"a":1,"c":[]}'),
         ('[{"a":1,"a":2}]', '[{"a":1}]'),
+        ('{"a":"{","a":2}', '{"a":"{"}'),
+        ('["12:30", "{"]', '["12:30","{"]'),
     ],
 )
 def test_the_extracts_file_is_kept_if_its_json_is_spelt_as_stored(project, given, stored):

@@ -141,7 +141,7 @@ FAMILY = Family(
         " ELSE bq_sorted_json(x) END",
         "is_irregular(x)": "regexp_matches(x, bq_lenient()) OR bq_repeats_key(x)",
         # BigQuery keeps the first of two keys that are the same. The path skips the outer value.
-        "repeats_key(field)": "CASE WHEN NOT contains(field, ':') THEN false"
+        "repeats_key(field)": "CASE WHEN field NOT LIKE '%{%:%' THEN false"
         " WHEN field LIKE '{%' AND field NOT LIKE '{%{%' THEN bq_repeats(json_keys(field))"
         " ELSE len(list_filter(json_keys('[' || field || ']', '$..*'),"
         " lambda _k: bq_repeats_typed(_k))) > 0 END",
