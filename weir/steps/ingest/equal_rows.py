@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
-from beam_ingest.model.data_types import has_struct, is_nested
+from beam_ingest.model.data_types import SCALAR_TYPES, has_struct, is_nested
 from beam_ingest.model.spec import Column
 from weir.records.ledger import columns_added_at, fields_added_at
 from weir.sql import literal, quote, sql_type
@@ -12,10 +12,7 @@ from weir.steps.ingest.load import Load
 from weir.steps.ingest.nested_sql import as_text, count_filled
 
 # The values of the other types can be equal without being stored alike.
-_PLAIN_TYPES = {
-    *("bool", "int64", "float64", "numeric", "string", "bytes"),
-    *("date", "time", "datetime", "timestamp"),
-}
+_PLAIN_TYPES = set(SCALAR_TYPES) - {"bignumeric", "json"}
 
 
 def row_hash(load: Load, columns: Sequence[Column], alias: str) -> str:
