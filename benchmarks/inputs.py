@@ -77,7 +77,7 @@ CLICKS: Columns = {
     "visitor": ("string", "md5((# % 70000)::varchar)"),
     "details": ("json", "if(# % 2 = 0, json_object('key' || # % 50, i), to_json([i, # % 9]))"),
 }
-# The warehouse sorts these keys, so each value is parsed and written again.
+# The warehouse stores keys in their order, so these have to be sorted.
 VISITS: Columns = {
     **CLICKS,
     "details": (
@@ -85,6 +85,18 @@ VISITS: Columns = {
         "{page: '/p/' || # % 5000, browser: ['firefox', 'chrome'][1 + # % 2], width: # % 2000,"
         " trial: {variant: i % 3, active: i % 2 = 0}}",
     ),
+}
+CARTS: Columns = {
+    **CLICKS,
+    "details": (
+        "json",
+        "[{sku: 'S' || # // n % 9999, quantity: n, price: # // n % 9999 / 100}"
+        " for n in range(1, 2 + # % 3)]",
+    ),
+}
+POSITIONS: Columns = {
+    **CLICKS,
+    "details": ("json", "{lon: # / 2.5e16, lat: i / 22229, taken: 1700000000000000 + i * 977}"),
 }
 
 

@@ -13,11 +13,13 @@ import duckdb
 import psutil  # type: ignore[import-untyped]
 
 from benchmarks.inputs import (
+    CARTS,
     CLICKS,
     FLIGHTS,
     LOGS,
     NARROW,
     ORDERS,
+    POSITIONS,
     TAGGED_ORDERS,
     TEXT,
     US_ORDERS,
@@ -59,6 +61,8 @@ def file_jobs(scale: float) -> list[Files]:
         Files("logs-jsonl", LOGS, rows(2_000_000), "jsonl"),
         Files("clicks-jsonl", CLICKS, rows(3_000_000), "jsonl"),
         Files("visits-jsonl", VISITS, rows(2_000_000), "jsonl"),
+        Files("carts-jsonl", CARTS, rows(2_000_000), "jsonl"),
+        Files("positions-jsonl", POSITIONS, rows(2_000_000), "jsonl"),
         Files("bad-rows", FLIGHTS, rows(12_000_000), bad_every=100_000),
         Files("parquet", FLIGHTS, rows(12_000_000), "parquet"),
         Files("orders-parquet", ORDERS, rows(12_000_000), "parquet"),

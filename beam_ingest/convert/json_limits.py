@@ -7,14 +7,31 @@ from decimal import Decimal, InvalidOperation
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from beam_ingest.convert.text import Mask, is_digit, mask, replace, text_bytes, text_offsets
+from beam_ingest.convert.text import (
+    Mask,
+    is_digit,
+    mask,
+    matches,
+    own_bytes,
+    replace,
+    spans,
+    text_bytes,
+    text_offsets,
+    try_cast,
+)
 from beam_ingest.limits import MAX_JSON_DEPTH
 
+Characters = NDArray[np.uint8]
+Positions = NDArray[np.intp]
 _STRING = r'"(?:[^"\\]|\\.)*"'
+_NUMBER = r"\d+(?:\.\d+)?(?:[eE][+-]?\d+)?"
 # A double keeps any number of up to 15 digits whose exponent has up to two.
-_SUSPECT = r"(?:^|[:,\[\s])-?(?:[\d.]{16}|[\d.]+[eE][+-]?\d{3})"
 _LONG_NUMBER = re.compile(r"-?(?:[\d.]{16,}(?:[eE][+-]?\d+)?|[\d.]+[eE][+-]?\d{3,})")
+# With the digits of an exponent that is too long to follow.
+_AFTER_NUMBER = list(b",]} \t\r\n0123456789")
+_INTEGER_DIGITS = 19
 _FLOAT_DIGITS = 17
 # From here on, the last digits of a double are those of an id or of money.
 _LARGE = 1e12
@@ -50,22 +67,59 @@ def _depth(text: str) -> int:
     return int(np.cumsum(opens.astype(np.int32) - closes).max(initial=0))
 
 
-def _may_hold_long_number(text: pa.Array) -> bool:
-    """Quicker than the pattern: there are 16 digits and points in a row, or an exponent."""
-    characters = text_bytes(text)
-    run = is_digit(characters) | (characters == ord("."))
-    if (run[:-1] & (characters[1:] | 32 == ord("e"))).any():
-        return True
+def _long_runs(is_in_run: Mask) -> tuple[Positions, Positions]:
+    """The starts and ends of those of 16 or more. None touches either end of the array."""
     for width in (1, 2, 4, 8):
-        run = run[:-width] & run[width:]
-    return bool(run.any())
+        is_in_run = is_in_run[:-width] & is_in_run[width:]
+    edges = np.flatnonzero(is_in_run[:-1] != is_in_run[1:])
+    return edges[::2] + 1, edges[1::2] + 16
+
+
+def _exponents(characters: Characters, marks: Positions) -> tuple[Positions, Positions]:
+    """For each "e", where the digits after it start and end. It looks at 16 of them at most."""
+    starts = marks + 1 + np.isin(characters[marks + 1], list(b"+-"))
+    ends, going = starts.copy(), np.arange(len(starts))
+    for _ in range(16):
+        if len(going := going[is_digit(characters[ends[going]])]):
+            ends[going] += 1
+    return starts, ends
+
+
+def _are_lost(words: pa.Array) -> Mask:
+    """Nearly all long numbers are ids, or doubles in their shortest spelling."""
+    lengths, firsts = np.diff(offsets := text_offsets(words)), text_bytes(words)[offsets[:-1]]
+    is_small = (lengths < _INTEGER_DIGITS) | ((lengths == _INTEGER_DIGITS) & (firsts < ord("9")))
+    doubted = np.flatnonzero(~(is_small & mask(pc.ascii_is_decimal(words))))
+    if (doubles := try_cast(rest := words.take(doubted), pa.float64())) is not None:
+        doubted = doubted[mask(pc.not_equal(doubles.cast(pa.string()), rest))]
+    else:
+        doubted = doubted[matches(rest, _NUMBER)]
+    is_lost = np.zeros(len(words), bool)
+    # The words lack their signs. What is kept below zero is kept above it too.
+    is_lost[doubted] = [not _is_kept(f"-{word}") for word in words.take(doubted).to_pylist()]
+    return is_lost
+
+
+def _may_be_rounded(text: pa.Array) -> Positions:
+    """The rows. What looks like a number here may stand in a string."""
+    spaced = pc.binary_join_element_wise("", text.fill_null(""), "", " ")
+    digits = is_digit(characters := own_bytes(spaced))
+    marks = np.flatnonzero(digits[:-1] & (characters[1:] | 32 == ord("e"))) + 1
+    starts, ends = _exponents(characters, marks)
+    wide = marks[(ends - starts > 2) & np.isin(characters[ends], _AFTER_NUMBER)]
+    starts, ends = _long_runs(digits | (characters == ord(".")))
+    has_exponent = characters[ends] | 32 == ord("e")
+    _, ends[has_exponent] = _exponents(characters, ends[has_exponent])
+    is_number = np.isin(characters[ends], _AFTER_NUMBER)
+    starts, ends = starts[is_number], ends[is_number]
+    lost = starts[_are_lost(spans(characters, starts, ends - starts, None).view(pa.string()))]
+    return np.unique(np.searchsorted(text_offsets(spaced), np.append(wide, lost)) - 1)
 
 
 def beyond_limits(text: pa.Array) -> Mask:
     """`text` is valid JSON."""
     beyond = np.zeros(len(text), bool)
-    if _may_hold_long_number(text):
-        suspects = np.flatnonzero(mask(pc.match_substring_regex(text, _SUSPECT)))
+    if len(suspects := _may_be_rounded(text)):
         bare = replace(text.take(suspects), _STRING).to_pylist()
         beyond[suspects] = [not all(map(_is_kept, _LONG_NUMBER.findall(x))) for x in bare]
     if (is_long := mask(pc.greater(pc.binary_length(text), 2 * MAX_JSON_DEPTH))).any():

@@ -8,12 +8,13 @@ import pyarrow.compute as pc
 from msgspec import Raw
 
 from beam_ingest.convert.numbers import NUMBER_TYPES
-from beam_ingest.convert.text import keep, mask, text_bytes
+from beam_ingest.convert.text import keep, mask, own_bytes, text_bytes
 from beam_ingest.model.batch import CHECKED_JSON
 from beam_ingest.model.spec import Column
 
 NULL = Raw(b"null")
 _decode_texts = msgspec.json.Decoder(str).decode_lines
+_decode_values = msgspec.json.Decoder(Raw).decode_lines
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -32,6 +33,19 @@ def json_text(values: Sequence[Raw]) -> pa.Array:
     """NULL stands for JSON's null."""
     text = raw_text(values)
     return keep(text, ~mask(pc.equal(text, "null")))
+
+
+def are_json_lines(text: pa.Array) -> bool:
+    """Whether each is one value on one line, which it is if msgspec finds just those again."""
+    values = text.drop_null()
+    lines = own_bytes(pc.binary_join_element_wise(values, "", "\n")).tobytes()
+    if ord("\n") in own_bytes(values) or b"\r" in lines:
+        return False
+    try:
+        found = _decode_values(lines)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return len(found) == len(values) and _encode_lines(found) == lines
 
 
 def as_checked(text: pa.Array) -> pa.Array:

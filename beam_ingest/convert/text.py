@@ -33,6 +33,12 @@ def text_offsets(text: pa.Array) -> NDArray[np.int32]:
     return np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
 
 
+def own_bytes(text: pa.Array) -> NDArray[np.uint8]:
+    """The bytes of just its values."""
+    offsets = text_offsets(text)
+    return text_bytes(text)[offsets[0] : offsets[-1]]
+
+
 def as_one_value(data: bytes | bytearray, kind: pa.DataType) -> pa.Array:
     """Without a copy."""
     offsets = pa.py_buffer(np.array([0, len(data)], np.int32))

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from beam_ingest.convert.doubts import Doubt, Doubts
 from beam_ingest.convert.json_limits import beyond_limits
+from beam_ingest.convert.json_text import are_json_lines
 from beam_ingest.convert.numbers import NUMBER_TYPES, parse_numbers, short_decimals
 from beam_ingest.convert.temporal import cut_nanoseconds, in_nanoseconds, parse_temporal
 from beam_ingest.convert.text import Mask, keep, mask, stripped, try_cast
@@ -137,6 +138,8 @@ def _parse(
             return pc.equal(pc.bit_wise_and(position, 1), 1), {}
         case "bytes":
             return _each(text, lambda x: base64.b64decode(x, validate=True), pa.binary()), {}
+        case "json" if are_json_lines(text):
+            return text, {}
         case "json":
             return _each(text, lambda x: bytes(_check_json(x)), pa.string()), {}
         # Only what people typed follows the file's value format; a stored number has a point.

@@ -33,4 +33,6 @@ class Extract(FrozenModel):
     # Only the files named here are loaded, so a shard that ran twice counts once.
     row_files: Sequence[str] = ()
     reject_files: Sequence[str] = ()
+    # The `json` columns whose values all have the form that the warehouse stores.
+    parsed_json: Sequence[str] = ()
     read_stats: dict[str, ReadStats] = Field(default_factory=dict)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_ingest import limits, machine
+from beam_ingest.convert.json_sorter import stop_sorters
 from beam_ingest.errors import DataError, UsageError
 from beam_ingest.pipeline.beam_internals import end_bundles_promptly
 from beam_ingest.pipeline.extract import ShardResult, extract_shard
@@ -77,6 +78,7 @@ def run_locally(plan_paths: Sequence[str]) -> None:
     # It warns that in_memory workers share the GIL; the other modes listen on every interface.
     logging.getLogger("apache_beam").setLevel(logging.ERROR)
     end_bundles_promptly()
+    machine.keep_freed_memory()
     options = PipelineOptions(
         [],
         runner="FnApiRunner",  # DirectRunner would try to download Prism
@@ -91,4 +93,6 @@ def run_locally(plan_paths: Sequence[str]) -> None:
         if isinstance(cause, OSError | DataError | UsageError | KeyboardInterrupt):
             raise cause from None
         raise
+    finally:
+        stop_sorters()
     pa.default_memory_pool().release_unused()  # the commit comes next, and has its own

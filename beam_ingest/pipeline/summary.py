@@ -73,9 +73,11 @@ def save_summary(plan: Plan, results: Iterable[ShardResult]) -> None:
     read_stats = defaultdict(list)
     for count in sorted((c for result in results for c in result.counts), key=lambda c: c.place):
         read_stats[count.delivery].append(count.stats)
+    parsed_json = [result.parsed_json for result in results]
     extract = Extract(
         row_files=[path for result in results for path in result.row_files],
         reject_files=[path for result in results for path in result.reject_files],
+        parsed_json=sorted(set.intersection(*parsed_json)) if parsed_json else [],
         read_stats={d.name: _add(read_stats[d.name], d, plan) for d in plan.deliveries},
     )
     save_extract(plan, extract)

@@ -153,6 +153,18 @@ def test_a_line_of_another_shape_is_not_cut(cut, line):
     assert cut({"a": "string", "b": "json"}, [FLAT, FLAT + line, f"{FLAT}{line}\n{FLAT}"]) == [FLAT]
 
 
+@pytest.mark.parametrize("head", ['{"a":1,"j":{"b":1},"b":2}\n', '{"a":1,"j":{},"b":2}\n'])
+def test_json_of_any_shape_is_cut_out_from_between_the_outer_keys(cut, head):
+    columns = {"a": "int64", "j": "json", "b": "string"}
+    shapes = ["null", '[{"a":1,"b":{"j":2}},{"b":3}]', '{"b":"{\\"b\\":1}", "j" :{"b":[]}}']
+    others = ['{},"c":1', '{},"c" :{"b":1}', '{"b":1', '"}"}\n{"a":"{","j":1', '{"b":"}"', "1 2"]
+    files = [
+        f'{{"a":1,"j":{{"b":1}},"b":2}}\n{head * 9}{{"a":2,"j":{value},"b":"\\u00f6"}}\n'
+        for value in (*shapes, *others)
+    ]
+    assert cut(columns, files) == files[: len(shapes)]
+
+
 def test_a_position_in_a_list_is_not_cut(cut):
     assert not cut({"v": ("numeric", {"from": "a.0"})}, ['{"a":null}\n{"a":[1]}'])
 

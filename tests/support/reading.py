@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass
 from datetime import date
+from unittest.mock import patch
 
 import fastavro
 import openpyxl
@@ -90,7 +91,9 @@ def read(folder, content, columns, name="orders.csv", **ingest):
     path = folder / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     plan = plan_file(path, columns, **ingest)
-    results = [extract_shard(plan, shard) for shard in cut_shards(plan, plan.deliveries)]
+    # JSON stays as the reader gave it, which is how BigQuery gets it.
+    with patch("beam_ingest.convert.stored_json.as_stored", lambda text: None):
+        results = [extract_shard(plan, shard) for shard in cut_shards(plan, plan.deliveries)]
     save_summary(plan, results)
     extract = load_extract(plan)
     rows, rejects = (

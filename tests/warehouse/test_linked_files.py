@@ -267,16 +267,18 @@ def test_json_arrays_and_structs_are_kept_as_an_insert_stores_them(project, monk
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("given", "stored"),
+    ("given", "stored", "repeats_key"),
     [
-        ('{"a":{"b":1.5},"c":[]}', '{"a":{"b":1.5},"c":[]}'),
-        ('{"c":[], "a":1}', '{"a":1,"c":[]}'),
-        ('[{"a":1,"a":2}]', '[{"a":1}]'),
-        ('{"a":"{","a":2}', '{"a":"{"}'),
-        ('["12:30", "{"]', '["12:30","{"]'),
+        ('{"a":{"b":1.5},"c":[]}', '{"a":{"b":1.5},"c":[]}', False),
+        ('{"c":[], "a":1.50}', '{"a":1.5,"c":[]}', False),
+        ('[{"a":1,"a":2}]', '[{"a":1}]', True),
+        ('{"a":"{","a":2}', '{"a":"{"}', True),
+        ('["12:30", "{"]', '["12:30","{"]', False),
     ],
 )
-def test_the_extracts_file_is_kept_if_its_json_is_spelt_as_stored(project, given, stored):
+def test_the_extracts_file_is_kept_unless_its_json_repeats_a_key(
+    project, given, stored, repeats_key
+):
     project.declare({"id": "int64", "tags": "json", "body": "json"}, mode="replace")
     lines = ['{"id": 1, "tags": [1,"a"], "body": null}', f'{{"id": 2, "body": {given}}}']
     for _ in range(2):
@@ -284,7 +286,7 @@ def test_the_extracts_file_is_kept_if_its_json_is_spelt_as_stored(project, given
         project.ingest()
     [kept] = kept_files(project.root / ".weir")
     is_extracted = "parquet-cpp" in pq.read_metadata(kept).created_by
-    assert is_extracted == (given == stored)
+    assert is_extracted != repeats_key
     assert pq.read_schema(kept).types[1:3] == [pa.json_()] * 2
     with duckdb.connect(project.root / ".weir/warehouse.duckdb") as other_program:
         rows = other_program.sql("select tags, body from raw_shop.orders order by id")

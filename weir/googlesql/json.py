@@ -80,7 +80,7 @@ def _of_text(name: str, subscript: str, body: str) -> str:
 
 
 def _parse_json(x: exp.Expr, wide_number_mode: exp.Expr | None = None) -> exp.Expr:
-    """A load parses each JSON value with 'round', so that too is DuckDB's work where it can be."""
+    """A load may parse each value with 'round', so that too is DuckDB's work where it can be."""
     mode = literal_text(wide_number_mode, "a wide_number_mode") if wide_number_mode else "exact"
     if mode not in _MODES:
         raise Refusal(f"the wide_number_mode '{mode}'")
@@ -134,7 +134,7 @@ FAMILY = Family(
         "is_json(x)": "json_valid(x) AND NOT regexp_matches(x, bq_lenient())",
         "json_exact(x)": f"if(regexp_matches(x, '{_ODD_NUMBER}') OR bq_is_irregular(x),"
         f" {in_macro('parse_json(x)', 'JSON', 'x')}, bq_sorted_json(x))",
-        # A load parses every value so, and one search clears most of them.
+        # A load may parse every value so, and one search clears most of them.
         "json_round(x)": f"CASE WHEN regexp_full_match(x, '{_PLAIN}') THEN x::JSON"
         f" WHEN regexp_matches(x, '{_ODD_NUMBER}|{_LENIENT}') OR bq_repeats_key(x)"
         f" THEN if(bq_is_irregular(x), {_ROUNDED}, bq_sorted_json(bq_numbers_mended(x)))"

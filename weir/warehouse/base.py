@@ -199,12 +199,6 @@ class Warehouse(Protocol):
         Then it gives a `stage_query` that adds a unique `_number`, which can stand for a row.
         """
 
-    def retype_as_json(self, staged: str, parsers: Mapping[str, str]) -> Collection[str]:
-        """May give the type JSON to text columns of what `stage_files` returned, and names those.
-
-        Each has SQL that parses it, in which the table is `staged`, and that must not change it.
-        """
-
     def copy_marts(self, marts: Collection[Relation]) -> AbstractContextManager[MartCopies]: ...
 
     def publish(

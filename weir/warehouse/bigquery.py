@@ -204,9 +204,6 @@ class BigQueryWarehouse(BigQuerySession):
     def loading(self, table: Relation, staged: str, has_key: bool) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def retype_as_json(self, staged: str, parsers: Mapping[str, str]) -> Collection[str]:
-        return ()
-
     def copy_marts(self, marts: Collection[Relation]) -> AbstractContextManager[MartCopies]:
         return copy_marts(self, marts)
 

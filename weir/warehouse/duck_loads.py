@@ -1,7 +1,7 @@
 """Staging and committing a load in the local warehouse, within bounded memory."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 _MB_PER_THREAD = 200
 _MB_FOR_LATER_TRIES = (800, 2400)
-_WRITTEN, _PARSED = "weir_written_rows", "weir_parsed_json"
+_WRITTEN = "weir_written_rows"
 _ARRAYS_WITHIN_LIMIT, _DEEP_RECURSION = 3, 4000
 _WHILE_LOADING = {
     # Kept in order, an insert leaves short row groups, which closing the file then rewrites.
@@ -72,27 +72,6 @@ class DuckLoads(DuckSession):
             return self._within_memory(partial(self._stage_as_files, name, sql))
         self.transaction([f"create or replace temp table {quote(name)} as {sql}"])
         return quote(name)
-
-    def retype_as_json(self, staged: str, parsers: Mapping[str, str]) -> Collection[str]:
-        """Parsing sorts keys and drops spaces. Where it changes nothing, the files can be kept."""
-        if not (parsers and (files := self._staged.get(staged)) and files.is_large):
-            return ()
-        same = [name for name in parsers if self._is_as_parsed(staged, name, parsers[name])]
-        self._show(files.with_json(same))
-        return same
-
-    def _is_as_parsed(self, staged: str, name: str, parser: str) -> bool:
-        def find_changed() -> list[tuple[int]]:
-            values = f"staged.{quote(name)} as given, {parser} as parsed"
-            self.rows(
-                f"create or replace temp view {_PARSED} as select {values} from {staged} as staged"
-            )
-            return self._native(f"select 1 from {_PARSED} where parsed::varchar <> given limit 1")
-
-        try:
-            return not self._within_memory(find_changed)
-        except WarehouseError:  # the value may be in a delivery that does not load
-            return False
 
     def _show(self, files: StagedFiles) -> str:
         self._call(partial(files.show, self._session.catalog))

@@ -1,6 +1,6 @@
 """Staged Parquet files in the local warehouse: read through a view, and perhaps kept."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -13,7 +13,12 @@ from weir.warehouse.base import StagedRows
 # Less is copied in a moment, and then each query is spared the opening of the files.
 LINKED_FROM_BYTES = 4 << 20
 # Each file may hold a number column in a smaller type of its own, and text may be marked as JSON.
-_CASTS = {"int64": "::bigint", "numeric": "::decimal(38, 9)", "string": "::varchar"}
+_CASTS = {
+    "int64": "::bigint",
+    "numeric": "::decimal(38, 9)",
+    "string": "::varchar",
+    "json": "::json",
+}
 
 
 def _lowered(by_name: Mapping[str, object]) -> dict[str, str]:
@@ -43,11 +48,6 @@ class StagedFiles:
         parts = parted._show_each(catalog) if parted else [None]
         paths = [path for _ in parts for path in write_files(catalog, renamed, are_long)]
         return cls(name, paths, {own: f"{c}::{kind}" for c, (own, kind) in columns.items()})
-
-    def with_json(self, names: Collection[str]) -> Self:
-        """For the files of an extract."""
-        values = {name: f"{native_name(name)}::json" for name in names}
-        return replace(self, values={**self.values, **values})
 
     def numbered(self) -> Self:
         """For the files of a query. DuckDB's `row_number` would gather all rows first."""

@@ -10,6 +10,7 @@ from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from beam_ingest.formats.json.cells import Cells, Offsets, read_cells, stands_at
 from beam_ingest.formats.json.decoding import Members, decode_object
@@ -25,12 +26,16 @@ _KEY_END = b'":'
 
 
 def _suits_arrow(head: list[bytes], table: TableSpec) -> bool:
-    """It takes records whose keys differ, and is quicker with escapes, arrays and structs."""
-    return (
-        len({line.count(_KEY_END) for line in head}) > 1
-        or any(b"\\" in line for line in head)
-        or any(is_nested(column.data_type) for column in table.columns)
-    )
+    """It takes records whose keys differ, and is quicker with escapes, arrays and structs.
+
+    But it would parse each `json` value for nothing.
+    """
+    types = {column.data_type for column in table.columns}
+    if any(map(is_nested, types)):
+        return True
+    if "json" in types:
+        return len({tuple(decode_object(line)) for line in head}) > 1
+    return len({line.count(_KEY_END) for line in head}) > 1 or any(b"\\" in line for line in head)
 
 
 def _columns_by_key(first: Level, table: TableSpec) -> dict[str, list[Column]]:
@@ -57,22 +62,40 @@ def _lead_ins(line: bytes, members: Members) -> list[re.Match[bytes]]:
     return found
 
 
-def _key_ends(data: Bytes, line: bytes, lead_ins: list[re.Match[bytes]]) -> Offsets:
-    """The likely colon of each lead-in, with a row for each key and a column for each line."""
-    characters = as_array(data)
+def _outer_colons(characters: NDArray[np.uint8]) -> NDArray[np.intp]:
+    """Those that follow a quote, and stand in just one pair of braces."""
+    is_colon, is_opening = characters == ord(":"), characters == ord("{")
+    is_colon[1:] &= characters[:-1] == ord('"')
+    marks = np.flatnonzero(is_colon | is_opening | (characters == ord("}")))
+    kinds = characters.take(marks)
+    steps = (kinds == ord("{")).view(np.int8) - (kinds == ord("}"))
+    return marks.compress((np.cumsum(steps, dtype=np.int32) == 1) & (steps == 0))
+
+
+def _all_colons(characters: NDArray[np.uint8], line: bytes) -> NDArray[np.intp]:
+    """Those that follow a quote. Others may be among them, if the first line has no other."""
     colons = np.flatnonzero(characters == ord(":"))
     if line.count(b":") != (each_line := line.count(_KEY_END)) or len(colons) % each_line:
         colons = colons[characters.take(colons - 1) == ord('"')]
+    return colons
+
+
+def _key_ends(data: Bytes, head: list[bytes], lead_ins: list[re.Match[bytes]]) -> Offsets:
+    """The likely colon of each lead-in, with a row for each key and a column for each line."""
+    characters, [each_line, *other_counts] = as_array(data), {x.count(_KEY_END) for x in head}
+    colons = None if other_counts else _all_colons(characters, head[0])
+    if colons is None or (len(colons) % each_line and each_line > len(lead_ins)):
+        colons, each_line = _outer_colons(characters), len(lead_ins)
     if len(colons) % each_line:
         raise IrregularError
     places = np.searchsorted(colons[:each_line], [lead_in.start(2) for lead_in in lead_ins])
     return colons.astype(np.int32).reshape(-1, each_line).T[places]
 
 
-def _cells(data: Bytes, line: bytes, members: Members) -> Cells:
-    lead_ins = _lead_ins(line, members)
+def _cells(data: Bytes, head: list[bytes], members: Members) -> Cells:
+    lead_ins = _lead_ins(line := head[0], members)
     parts = [*(lead_in[0] for lead_in in lead_ins), b"}\r\n" if line.endswith(b"\r\n") else b"}\n"]
-    key_ends = _key_ends(data, line, lead_ins)
+    key_ends = _key_ends(data, head, lead_ins)
     # Where each part starts. The last one closes the line.
     edges = np.empty((len(parts), key_ends.shape[1]), np.int32)
     edges[:-1] = key_ends - np.array([[m.end(1) + 1 - m.start()] for m in lead_ins], np.int32)
@@ -93,6 +116,6 @@ def cut_aligned(data: Bytes, table: TableSpec) -> tuple[pa.Table, tuple[str, ...
         raise IrregularError
     first = Level([members := decode_object(lines[0])])
     columns = _columns_by_key(first, table)
-    cells = _cells(data, lines[0], members)
+    cells = _cells(data, lines, members)
     values = read_cells(cells, list(columns.values()), table.ingest.csv.decimal)
     return pa.table(values), tuple(first.unused())

@@ -9,23 +9,21 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from beam_ingest.convert.text import Mask, is_digit, spans, text_bytes, text_offsets, try_cast
+from beam_ingest.convert.json_text import are_json_lines
+from beam_ingest.convert.text import Mask, is_digit, spans, text_bytes, try_cast
 from beam_ingest.formats.json.layout import IrregularError
 from beam_ingest.formats.json.records import column_text
-from beam_ingest.formats.lines import CR, LF, Bytes, as_array
+from beam_ingest.formats.lines import Bytes, as_array
 from beam_ingest.model.schema import ARROW_TYPES
 from beam_ingest.model.spec import Column
 
 Offsets = NDArray[np.int32]
 _QUOTE, _NULL = ord('"'), b"null"
-_decode_lines = msgspec.json.Decoder(msgspec.Raw).decode_lines
-_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def stands_at(starts: Offsets, part: bytes, data: Bytes) -> bool:
@@ -106,15 +104,7 @@ _TYPED: dict[str, Reader] = {
 
 
 def _any_json(cells: Cells) -> pa.Array:
-    """Their text. Each is one value on one line if msgspec finds just those again."""
-    text = cells.text()
-    values = text.drop_null()
-    ended = pc.binary_join_element_wise(values, "", "\n")
-    lines = text_bytes(ended)[: text_offsets(ended)[-1]].tobytes()
-    if LF in text_bytes(text) or CR in lines:
-        raise IrregularError
-    found = _decode_lines(lines)
-    if len(found) != len(values) or _encode_lines(found) != lines:
+    if not are_json_lines(text := cells.text()):
         raise IrregularError
     return text
 

@@ -17,7 +17,6 @@ from weir.steps.ingest.partitions import fit_partitions
 from weir.steps.ingest.prepare import in_next_place, prepare_own_tables, prepare_tables, start_anew
 from weir.steps.ingest.raw_table import all_columns, changed_types, stored_columns
 from weir.steps.ingest.staging import (
-    parsers,
     stage_entries,
     stage_rejects,
     staged_columns,
@@ -40,7 +39,6 @@ def commit(warehouse: Warehouse, plan: Plan, state: TableState | None = None) ->
             load = _stage(warehouse, plan, state)
             has_key = bool(plan.table.ingest.key)
             with warehouse.loading(load.raw, load.staged, has_key) as load.stage_long_rows:
-                load.parsed = warehouse.retype_as_json(load.staged, parsers(plan.table))
                 entries = _write(load)
         except WarehouseError as error:
             # The commit may have lost a race, or succeeded and lost only its answer.
@@ -57,13 +55,15 @@ def _stage(warehouse: Warehouse, plan: Plan, state: TableState) -> Load:
     table, extract = plan.table, load_extract(plan)
     stored = stored_columns(warehouse, table)
     plan, state = prepare_tables(warehouse, plan, state, stored)
+    columns = staged_columns(table) | dict.fromkeys(extract.parsed_json, "json")
     load = Load(
         warehouse,
         plan,
         state,
         extract.read_stats,
         entries=classify_deliveries(plan, extract.read_stats, state),
-        staged=warehouse.stage_files(staged_name(plan), extract.row_files, staged_columns(table)),
+        staged=warehouse.stage_files(staged_name(plan), extract.row_files, columns),
+        parsed=extract.parsed_json,
         rejects=stage_rejects(warehouse, plan, extract),
         retyped=() if plan.starts_anew else {*changed_types(table, stored or {}), *plan.remasked},
         stored_columns=all_columns(table, stored or {}),

@@ -38,12 +38,6 @@ def staged_columns(table: TableSpec) -> dict[str, str]:
     }
 
 
-def parsers(table: TableSpec) -> dict[str, str]:
-    """By `json` column, the SQL that parses its staged text."""
-    names = (column.name for column in table.columns if column.stored_type == "json")
-    return {name: with_json_parsed(f"staged.{quote(name)}", "json") for name in names}
-
-
 def typed_rows(table: TableSpec, staged: str, parsed: Collection[str] = ()) -> str:
     """The staged rows, in the types of the raw table. The columns in `parsed` are JSON already."""
     unparsed = [

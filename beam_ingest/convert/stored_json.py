@@ -1,0 +1,60 @@
+"""JSON in the form that the local warehouse stores: sorted keys, no spaces and no key twice.
+
+The commit's PARSE_JSON gives that form too, but takes thrice the time and writes each row again.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from beam_ingest import limits
+from beam_ingest.convert.json_sorter import END, sorted_lines
+from beam_ingest.convert.text import as_one_value, own_bytes, unchunked
+
+
+def _colons(text: pa.Array) -> int:
+    return int(np.count_nonzero(own_bytes(text) == ord(":")))
+
+
+def _has_lost_keys(given: pa.Array, stored: pa.Array) -> bool:
+    """Of two equal keys msgspec keeps the last, and BigQuery the first. Each key has a colon."""
+    characters = own_bytes(given)
+    # This may count a colon that is none, which only costs time.
+    escaped = np.flatnonzero(characters[:-5] == ord("\\"))
+    for ahead, wanted in enumerate(b"u003a", 1):
+        escaped = escaped[characters[escaped + ahead] | 32 == wanted]
+    return _colons(given) + len(escaped) != _colons(stored)
+
+
+def as_stored(text: pa.Array) -> pa.Array | None:
+    """`text` is valid JSON within BigQuery's limits. None if the commit has to parse it."""
+    if not len(given := text.drop_null()):
+        return text
+    # As Python's objects, a value may take thirty times its size.
+    if pc.max(pc.binary_length(given)).as_py() > limits.CHUNK_BYTES:
+        return None
+    ended = pc.binary_join_element_wise(given, "", END.decode())
+    if (lines := sorted_lines(own_bytes(ended).tobytes())) is None:
+        return None
+    stored = pc.split_pattern(as_one_value(lines, pa.string()), "\n").values[:-1]
+    if _has_lost_keys(given, stored):
+        return None
+    return pc.replace_with_mask(text, text.is_valid(), stored) if text.null_count else stored
+
+
+class JsonColumns:
+    """Those of one shard."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        # Those in which every value so far has been given the stored form.
+        self.parsed = set(names)
+
+    def parse(self, rows: pa.Table) -> pa.Table:
+        for name in [*self.parsed]:
+            if (stored := as_stored(unchunked(rows[name]))) is None:
+                self.parsed.remove(name)
+            else:
+                rows = rows.set_column(rows.schema.get_field_index(name), name, stored)
+        return rows
