@@ -39,6 +39,14 @@ to_json = msgspec.json.Encoder(decimal_format="number").encode
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
+def in_python(values: pa.Array) -> list[object]:
+    """Maps become dicts. Arrow takes ten times as long once it is asked for that."""
+    maps = str(values.type).count("map<")
+    if maps == 1 and pa.types.is_map(values.type):
+        return [None if pairs is None else dict(pairs) for pairs in values.to_pylist()]
+    return list(values.to_pylist(maps_as_pydicts="lossy" if maps else None))
+
+
 def _each(values: pa.Array, function: Callable[..., object], result: pa.DataType) -> pa.Array:
     """For the few conversions that Arrow has no kernel for."""
 
@@ -48,7 +56,7 @@ def _each(values: pa.Array, function: Callable[..., object], result: pa.DataType
         except (ValueError, TypeError, RecursionError, msgspec.MsgspecError):
             return None
 
-    return pa.array([attempt(value) for value in values.to_pylist(maps_as_pydicts="lossy")], result)
+    return pa.array([attempt(value) for value in in_python(values)], result)
 
 
 def _with_leaves_as(
@@ -78,6 +86,11 @@ def _nested_as_json(values: pa.Array) -> pa.Array:
         return _nested_as_json(spelt) if is_mended else pa.nulls(1, pa.string())
 
 
+def _uuid_text(value: bytes) -> str:
+    digits = value.hex()
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+
+
 def as_text(values: pa.Array) -> pa.Array:
     if values.type == CHECKED_JSON:
         return values.storage
@@ -86,7 +99,7 @@ def as_text(values: pa.Array) -> pa.Array:
         values = values.cast(_with_leaves_as(kind, pa.types.is_float32, pa.float64()))
         return _nested_as_json(values)
     if values.type == pa.uuid():
-        return _each(values, str, pa.string())
+        return _each(values.storage, _uuid_text, pa.string())
     if (text := try_cast(values, pa.string())) is not None:
         if pa.types.is_decimal(values.type) and pc.match_substring(text, "E").true_count:
             return _each(values, lambda number: format(number, "f"), pa.string())

@@ -18,7 +18,7 @@ from backports import zstd  # noqa: F401  the same, for Zstandard
 from beam_ingest import limits
 from beam_ingest.convert.nested import field_key
 from beam_ingest.convert.numbers import NUMBER_TYPES
-from beam_ingest.convert.values import to_json
+from beam_ingest.convert.values import in_python, to_json
 from beam_ingest.errors import DataError
 from beam_ingest.formats.avro.columns import ColumnDecoder, UnsuitedError
 from beam_ingest.formats.avro.fields import fields_of
@@ -176,7 +176,7 @@ class _Reader:
         values = values_at(records, self._paths[column.name])
         if _is_direct(values.type, column.data_type):
             return values
-        return self._of_objects(values.to_pylist(maps_as_pydicts="lossy"), column)
+        return self._of_objects(in_python(values), column)
 
     def _at_once(self, group: _Group) -> list[pa.Array] | None:
         # Columns take several times the memory of their block, and some programs write only one.
