@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from beam_ingest.convert.alike_columns import convert_alike
 from beam_ingest.convert.doubts import Doubt
 from beam_ingest.convert.hashes import UNFIT, hashed
 from beam_ingest.convert.nested import NestedConverter
@@ -58,11 +59,14 @@ def type_batch(
     typed, faults, cuts = {}, [], []
     rejected = np.zeros(count, bool)
     nested = NestedConverter(table.ingest.csv.decimal, is_local, may_quote=not hides_text)
-    for column in table.columns:
-        if column.name in present:
-            values = unchunked(batch.rows[column.name])
-        else:
-            values = pa.nulls(count, arrow_type(column.data_type))
+    given = {
+        column: unchunked(batch.rows[column.name])
+        if column.name in present
+        else pa.nulls(count, arrow_type(column.data_type))
+        for column in table.columns
+    }
+    flawless = convert_alike(given, value_format, is_local)
+    for column, values in given.items():
         if is_nested(column.data_type):
             found = nested.convert(values, column)
             typed[column.name] = found.values
@@ -73,8 +77,10 @@ def type_batch(
                 faults.append((positions, column, found.reasons(column.name, positions)))
                 rejected[positions] = True
             continue
-        typed[column.name], bad, doubts = convert(
-            values, column, value_format, is_local and not column.mask
+        typed[column.name], bad, doubts = (
+            (flawless[column.name], None, {})
+            if column.name in flawless
+            else convert(values, column, value_format, is_local and not column.mask)
         )
         if (is_cut := doubts.pop(Doubt.PAST_MICROSECONDS, None)) is not None:
             is_cut = is_cut if bad is None else is_cut & ~bad
