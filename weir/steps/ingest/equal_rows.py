@@ -102,6 +102,7 @@ def unmatched_rows(
         grown = (moment for moment, _, _ in fields_added_at(load.warehouse, load.table))
         is_older = f"not _is_current and _loaded_at < {literal(max([*added.values(), *grown]))}"
         gone, fresh = _matching(gone, fresh, "_first_hash", is_older)
+    new_rows = load.apart(f"select {described('staged')} from {read} as staged")
     return load.keep_picked(
         f"(select * from {load.raw} as stored where {scope})",
         lambda rows: (
@@ -109,7 +110,7 @@ def unmatched_rows(
             select stored.*, {is_current} as _is_current, {described("stored")}
             from {rows} as stored
         ),
-        new_rows as (select {described("staged")} from {read} as staged),
+        new_rows as (select * from {new_rows}),
         {", ".join(steps)}
         select _gone.*,
             _is_current and sum(if(_is_current, 1, 0)) over (partition by _gone._place)

@@ -125,6 +125,10 @@ class Load:
         name = f"query_{self.plan.load_id}_{self._staged_queries}"
         return (stage or self.warehouse.stage_query)(name, sql)
 
+    def apart(self, sql: str) -> str:
+        """A query as a table expression. That of long rows runs by itself, to save memory."""
+        return self.keep(sql) if self.stage_long_rows else f"({sql})"
+
     def pick(self, rows: str, choose: Callable[[str], str], more: Iterable[str] = ()) -> str:
         """`choose(rows)`: a table expression of some of the rows, which gain the columns `more`.
 
