@@ -99,6 +99,28 @@ def test_they_agree_on_a_struct_beside_json_of_any_shape(tmp_path, monkeypatch, 
     assert quick == {lines: typed(table, lines) for lines in files}
 
 
+@pytest.mark.parametrize("kind", ["int64", "json"])
+def test_they_agree_on_keys_that_the_head_lacks(tmp_path, monkeypatch, kind):
+    (tmp_path / "a.jsonl").touch()
+    columns = {"a": kind, "b": ("string", {"from": "the b", "optional": True})}
+    table = plan_file(tmp_path / "a.jsonl", columns).table
+    quick_keys = ['"new": 1', '"new": {"x": [1]}, "newer": "a"', '"The B": "b"', '"new": null']
+    many = ", ".join(f'"k{number}": 1' for number in range(51))
+    files = [
+        '{"a": 1, "the b": null}\n' * (key != '"The B": "b"') * 9
+        + '{"a": 1}\n' * 20
+        + f'{{"a": 2, {key}}}\n{{"a": 3}}\n'
+        for key in (*quick_keys, '"A": 3', many)
+    ]
+    monkeypatch.setattr(arrow_parser, "_HEAD_BYTES", 100)
+    taken = [lines for lines in files if fast_path.parse_fast(Chunk(lines.encode(), 1), table)]
+    assert taken[:2] == files[:2]
+    assert files[-1] not in taken
+    quick = {lines: typed(table, lines) for lines in files}
+    monkeypatch.setattr("beam_ingest.formats.json.lines.parse_fast", lambda *_: None)
+    assert quick == {lines: typed(table, lines) for lines in files}
+
+
 @pytest.fixture
 def cut(tmp_path, monkeypatch):
     """Gives the files that are cut between their keys, once the exact reader is seen to agree."""
@@ -158,6 +180,7 @@ def test_json_of_any_shape_is_cut_out_from_between_the_outer_keys(cut, head):
     columns = {"a": "int64", "j": "json", "b": "string"}
     shapes = ["null", '[{"a":1,"b":{"j":2}},{"b":3}]', '{"b":"{\\"b\\":1}", "j" :{"b":[]}}']
     others = ['{},"c":1', '{},"c" :{"b":1}', '{"b":1', '"}"}\n{"a":"{","j":1', '{"b":"}"', "1 2"]
+    shapes.append('{"b":"\\" :-}"}')
     files = [
         f'{{"a":1,"j":{{"b":1}},"b":2}}\n{head * 9}{{"a":2,"j":{value},"b":"\\u00f6"}}\n'
         for value in (*shapes, *others)

@@ -69,7 +69,11 @@ def _outer_colons(characters: NDArray[np.uint8]) -> NDArray[np.intp]:
     marks = np.flatnonzero(is_colon | is_opening | (characters == ord("}")))
     kinds = characters.take(marks)
     steps = (kinds == ord("{")).view(np.int8) - (kinds == ord("}"))
-    return marks.compress((np.cumsum(steps, dtype=np.int32) == 1) & (steps == 0))
+    if steps.sum():  # some stand in strings
+        quotes = np.flatnonzero(characters == ord('"'))
+        quotes, braces = quotes[characters.take(quotes - 1) != ord("\\")], np.flatnonzero(steps)
+        steps[braces[np.searchsorted(quotes, marks[braces]) % 2 == 1]] = 0
+    return marks.compress((np.cumsum(steps, dtype=np.int32) == 1) & (kinds == ord(":")))
 
 
 def _all_colons(characters: NDArray[np.uint8], line: bytes) -> NDArray[np.intp]:

@@ -4,6 +4,7 @@ The parsers of Polars, DuckDB and arrow-rs are quicker, but pass over unknown or
 round or cut numbers without a word.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -19,7 +20,7 @@ from pyarrow import json
 
 from beam_ingest.convert.json_text import json_text
 from beam_ingest.convert.text import as_one_value, unchunked
-from beam_ingest.formats.json.decoding import NULL, decode_object
+from beam_ingest.formats.json.decoding import NULL, Members, decode_object
 from beam_ingest.formats.json.layout import IrregularError, Layout, layout_of
 from beam_ingest.formats.json.records import Path, column_text
 from beam_ingest.formats.lines import Bytes, Positions
@@ -30,6 +31,11 @@ Types = Mapping[Path, pa.DataType | None]
 Parsed = tuple[dict[Path, pa.Array], list[Any]]
 # Bounds how many keys get a column.
 _HEAD_BYTES = 1 << 15
+_MOST_RARE_KEYS = 50
+# In the words of Arrow and of msgspec.
+_UNKNOWN_KEY = re.compile("unexpected field|unknown field")
+_decode_objects = msgspec.json.Decoder(Members).decode_lines
+_encode_lines = msgspec.json.Encoder().encode_lines
 # As a decimal, Arrow would wrap such a number round, take it for zero, or make up its last digits.
 _WIDE_NUMBER = r":\s*-?(?:[\d.]{29}|[\d.]{20,}[eE]|[\d.]+[eE](?:\+?\d|-0*[1-9]\d))"
 
@@ -172,13 +178,32 @@ def _columns(data: Bytes, head: Bytes, layout: Layout, table: TableSpec) -> dict
     return {name: values for name, values in columns.items() if name not in absent}
 
 
+def _with_rare_keys(head: Bytes, data: Bytes) -> Bytes:
+    """The head, and a record for each outer key that it lacks."""
+    records = _decode_objects(data)
+    rare = set[str]().union(*records).difference(*_decode_objects(head))
+    if not 0 < len(rare) <= _MOST_RARE_KEYS:
+        raise IrregularError
+    examples = [next(record for record in records if key in record) for key in sorted(rare)]
+    return _encode_lines([*_decode_objects(head), *examples])
+
+
+def _rows(data: Bytes, head: Bytes, table: TableSpec) -> tuple[pa.Table, tuple[str, ...]]:
+    layout = layout_of(list(map(decode_object, head.splitlines())), table.columns)
+    return pa.table(_columns(data, head, layout, table)), layout.undeclared
+
+
 def parse_with_arrow(
     data: Bytes, closings: Positions, table: TableSpec
 ) -> tuple[pa.Table, tuple[str, ...]]:
     """The rows and the undeclared keys. The positions are those of each line's last brace."""
     head = data[: closings[closings < _HEAD_BYTES].max(initial=-1) + 1]
-    layout = layout_of(list(map(decode_object, head.splitlines())), table.columns)
-    rows = pa.table(_columns(data, head, layout, table))
+    try:
+        rows, undeclared = _rows(data, head, table)
+    except (pa.ArrowInvalid, msgspec.ValidationError) as error:
+        if not _UNKNOWN_KEY.search(str(error)):
+            raise
+        rows, undeclared = _rows(data, _with_rare_keys(head, data), table)
     if len(rows) != len(closings):
         raise IrregularError
-    return rows, layout.undeclared
+    return rows, undeclared
