@@ -188,6 +188,12 @@ def test_json_of_any_shape_is_cut_out_from_between_the_outer_keys(cut, head):
     assert cut(columns, files) == files[: len(shapes)]
 
 
+@pytest.mark.parametrize("first", ['{"a":"{","j":1}', '{"a":"}}","j":{"b":{"c":1}}}'])
+def test_braces_in_strings_that_make_up_for_each_other_mislead_no_cut(cut, first):
+    last = '{"a":"}","j":{"b":1}}' if '"{"' in first else '{"a":"{{","j":1}'
+    assert not cut({"a": "string", "j": "json"}, [f"{first}\n{last}\n"])
+
+
 def test_a_position_in_a_list_is_not_cut(cut):
     assert not cut({"v": ("numeric", {"from": "a.0"})}, ['{"a":null}\n{"a":[1]}'])
 

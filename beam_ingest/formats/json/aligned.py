@@ -90,9 +90,9 @@ def _key_ends(data: Bytes, head: list[bytes], lead_ins: list[re.Match[bytes]]) -
     colons = None if other_counts else _all_colons(characters, head[0])
     if colons is None or (len(colons) % each_line and each_line > len(lead_ins)):
         colons, each_line = _outer_colons(characters), len(lead_ins)
-    if len(colons) % each_line:
-        raise IrregularError
     places = np.searchsorted(colons[:each_line], [lead_in.start(2) for lead_in in lead_ins])
+    if len(colons) % each_line or places[-1] == min(each_line, len(colons)):
+        raise IrregularError
     return colons.astype(np.int32).reshape(-1, each_line).T[places]
 
 
