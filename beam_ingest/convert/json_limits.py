@@ -32,6 +32,8 @@ _LONG_NUMBER = re.compile(r"-?(?:[\d.]{16,}(?:[eE][+-]?\d+)?|[\d.]+[eE][+-]?\d{3
 # With the digits of an exponent that is too long to follow.
 _AFTER_NUMBER = list(b",]} \t\r\n0123456789")
 _INTEGER_DIGITS = 19
+_AS_STEPS = bytes.maketrans(b"[{]}", np.array([1, 1, -1, -1], np.int8).tobytes())
+_NO_MARKS = bytes(set(range(256)) - set(b'[{]}"'))
 _FLOAT_DIGITS = 17
 # From here on, the last digits of a double are those of an id or of money.
 _LARGE = 1e12
@@ -61,10 +63,13 @@ def _is_kept(text: str) -> bool:
     return is_full or number == Decimal(f"{double:.{digits - 1}e}")
 
 
-def _depth(text: str) -> int:
-    characters = np.frombuffer(text.encode(), np.uint8)
-    opens, closes = (np.isin(characters, list(brackets)) for brackets in (b"[{", b"]}"))
-    return int(np.cumsum(opens.astype(np.int32) - closes).max(initial=0))
+def _depth(text: bytes) -> int:
+    if b"\\" in text:
+        text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # What is left of a string is its quotes, and the brackets that stand in it.
+    marks = text.translate(_AS_STEPS, _NO_MARKS).replace(b'""', b"")
+    steps = np.frombuffer(b"".join(marks.split(b'"')[::2]), np.int8)
+    return int(np.cumsum(steps, dtype=np.int32).max(initial=0))
 
 
 def _long_runs(is_in_run: Mask) -> tuple[Positions, Positions]:
@@ -126,6 +131,6 @@ def beyond_limits(text: pa.Array) -> Mask:
         opens = np.flatnonzero(text_bytes(text) | 32 == ord("{"))  # which takes "[" too
         opened = np.diff(np.searchsorted(opens, text_offsets(text)))
         suspects = np.flatnonzero(is_long & (opened > MAX_JSON_DEPTH))
-        bare = replace(text.take(suspects), _STRING).to_pylist()
-        beyond[suspects] |= np.array([_depth(x) > MAX_JSON_DEPTH for x in bare], bool)
+        values = text.take(suspects).view(pa.binary()).to_pylist()
+        beyond[suspects] |= np.array([_depth(x) > MAX_JSON_DEPTH for x in values], bool)
     return beyond

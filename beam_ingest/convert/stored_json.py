@@ -4,6 +4,8 @@ The commit's PARSE_JSON gives that form too, but takes thrice the time and write
 """
 
 from collections.abc import Iterable
+from contextlib import nullcontext
+from threading import Lock
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,9 @@ import pyarrow.compute as pc
 from beam_ingest import limits
 from beam_ingest.convert.json_sorter import END, sorted_lines
 from beam_ingest.convert.text import as_one_value, own_bytes, unchunked
+
+# As Python's objects, a value may take twenty times its size. So long ones take turns.
+_FOR_LONG_VALUES = Lock()
 
 
 def _colons(text: pa.Array) -> int:
@@ -32,12 +37,11 @@ def as_stored(text: pa.Array) -> pa.Array | None:
     """`text` is valid JSON within BigQuery's limits. None if the commit has to parse it."""
     if not len(given := text.drop_null()):
         return text
-    # As Python's objects, a value may take thirty times its size.
-    if pc.max(pc.binary_length(given)).as_py() > limits.CHUNK_BYTES:
-        return None
     ended = pc.binary_join_element_wise(given, "", END.decode())
-    if (lines := sorted_lines(own_bytes(ended).tobytes())) is None:
-        return None
+    has_long_value = pc.max(pc.binary_length(given)).as_py() > limits.CHUNK_BYTES
+    with _FOR_LONG_VALUES if has_long_value else nullcontext():
+        if (lines := sorted_lines(own_bytes(ended).tobytes())) is None:
+            return None
     stored = pc.split_pattern(as_one_value(lines, pa.string()), "\n").values[:-1]
     if _has_lost_keys(given, stored):
         return None

@@ -46,11 +46,9 @@ def test_keys_are_sorted_and_rows_keep_their_places():
         '[{"b":{"a":1,"c":2,"\\u0061":3}}]',
         '{"a":1,"a":"\\u003a"}',
         '{"a":1,"a":"\\u003A"}',
-        f'"{"x" * limits.CHUNK_BYTES}"',
     ],
-    ids=lambda value: value[:40],
 )
-def test_a_repeated_key_or_a_very_long_value_is_left_to_the_commit(value):
+def test_a_repeated_key_is_left_to_the_commit(value):
     assert as_stored(pa.array(["{}", value])) is None
 
 
@@ -101,3 +99,10 @@ def test_a_number_that_a_double_would_change_is_found_wherever_it_stands(form):
     text = pa.array([form % number for number in numbers])
     assert beyond_limits(text).tolist() == expected
     assert [beyond_limits(text[row : row + 1])[0] for row in range(len(text))] == expected
+
+
+@pytest.mark.parametrize("string", ["", "]}", "[{", '\\"]', "\\\\", '\\\\\\"]\\\\'])
+def test_brackets_in_strings_add_no_depth_and_hide_none(string):
+    half = limits.MAX_JSON_DEPTH // 2
+    deepest = f'["{string}",{{"{string}":' * half + "%s" + "}]" * half
+    assert beyond_limits(pa.array([deepest % "1", deepest % "[]"])).tolist() == [False, True]
