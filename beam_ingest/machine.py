@@ -26,11 +26,3 @@ def fitting(workers: int) -> int:
     """As many of these as half of the memory holds. The rest is for Beam, and for other tasks."""
     room = (limit // 2 // limits.WORKER_BYTES for limit in _memory_limits())
     return max(min(workers, limits.LOCAL_WORKERS, *room), 1)
-
-
-def keep_freed_memory() -> None:
-    """glibc gives large blocks back to the system, and so each NumPy step would fault in new pages.
-
-    Once it has freed a block, it keeps those up to that size; see M_MMAP_THRESHOLD in mallopt(3).
-    """
-    bytes(31 * limits.MIB)

@@ -5,7 +5,7 @@ step would make a load's time grow with the square of its width.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -29,25 +29,25 @@ def _kind(column: Column, values: pa.Array, value_format: ValueFormat) -> Hashab
 
 
 def convert_alike(
-    columns: Mapping[Column, pa.Array], value_format: ValueFormat, is_local: bool
+    columns: Iterable[tuple[Column, pa.Array]], value_format: ValueFormat, is_local: bool
 ) -> dict[str, pa.Array]:
     """By name, some of the columns in which no value is bad or in doubt."""
-    groups = defaultdict[Hashable, dict[Column, pa.Array]](dict)
-    for column, values in columns.items():
-        is_plain = values.type == pa.string() or pa.types.is_primitive(values.type)
+    groups = defaultdict[Hashable, list[tuple[Column, pa.Array]]](list)
+    for column, values in columns:
+        has_steps = values.type == pa.string() or pa.types.is_temporal(values.type)
         may_join = column.data_type in _JOINED_TYPES and not column.mask
-        if is_plain and may_join and 0 < len(values) <= MOST_ROWS:
-            groups[_kind(column, values, value_format)][column] = values
+        if has_steps and may_join and 0 < len(values) <= MOST_ROWS:
+            groups[_kind(column, values, value_format)].append((column, values))
     converted = {}
     for group in (group for group in groups.values() if len(group) > 1):
-        joined = pa.concat_arrays(group.values())
-        typed, bad, doubts = convert(joined, next(iter(group)), value_format, is_local)
+        joined = pa.concat_arrays(values for _, values in group)
+        typed, bad, doubts = convert(joined, group[0][0], value_format, is_local)
         is_flawed = np.zeros(len(joined), bool)
         for flaws in (*doubts.values(), *([] if bad is None else [bad])):
             is_flawed |= flaws
         count = len(joined) // len(group)
         flawed = set(np.flatnonzero(is_flawed) // count)
-        for number, column in enumerate(group):
+        for number, (column, _) in enumerate(group):
             if number not in flawed:
                 converted[column.name] = typed.slice(number * count, count)
     return converted

@@ -13,6 +13,8 @@ import msgspec
 
 # Ends each value that is given. Unlike a line break, it stands in no JSON.
 END = b"\0"
+# No value can go on past this, as two of its members would lack a comma.
+_FENCE = b"\n0 0\n"
 # So much is decoded at a time. Its objects then stay in the processor's cache.
 _STEP_BYTES = 1 << 15
 # Less holds the GIL for only a few milliseconds.
@@ -24,11 +26,19 @@ _decode_lines = msgspec.json.Decoder().decode_lines
 _encode_lines = msgspec.json.Encoder(order="sorted").encode_lines
 
 
-def _sorted_lines(values: bytes) -> bytes:
+def _sorted_lines(values: bytes) -> bytes | None:
     parts, start = [], 0
     while start < len(values):
         end = values.find(END, start + _STEP_BYTES) + 1 or len(values)
-        parts.append(_encode_lines(_decode_lines(values[start:end].replace(END, b"\n"))))
+        step = values[start:end]
+        fenced = step.replace(END, _FENCE)
+        try:
+            decoded = _decode_lines(fenced)
+        except (msgspec.DecodeError, RecursionError):
+            return None
+        if len(decoded) != 3 * (len(fenced) - len(step)) // (len(_FENCE) - len(END)):
+            return None
+        parts.append(_encode_lines(decoded[::3]))
         start = end
     return b"".join(parts)
 
@@ -46,7 +56,7 @@ def _stop(process: _Process) -> None:
 
 
 def sorted_lines(values: bytes) -> bytes | None:
-    """None if the process has ended, as when the system ran out of memory."""
+    """No value may be blank. None if one is not JSON, or if the process has been killed."""
     if len(values) < APART_FROM_BYTES:
         return _sorted_lines(values)
     try:
@@ -58,7 +68,7 @@ def sorted_lines(values: bytes) -> bytes | None:
     try:
         pickle.dump(values, process.stdin)
         process.stdin.flush()
-        lines: bytes = pickle.load(process.stdout)
+        lines: bytes | None = pickle.load(process.stdout)
     except _ENDED:
         _stop(process)
         return None

@@ -17,7 +17,7 @@ from beam_ingest.convert.values import as_text, convert
 from beam_ingest.model.batch import REJECTS, Batch
 from beam_ingest.model.data_types import is_nested
 from beam_ingest.model.schema import arrow_type
-from beam_ingest.model.spec import TableSpec
+from beam_ingest.model.spec import Column, TableSpec
 
 _NO_REJECTS = REJECTS.empty_table()
 
@@ -32,6 +32,12 @@ def _locate(
     cells = (as_text(cell.combine_chunks()) for cell in rows.take(positions).columns)
     raw = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
     return pc.add(positions, batch.first_line), raw
+
+
+def _values(batch: Batch, column: Column, present: set[str]) -> pa.Array:
+    if column.name in present:
+        return unchunked(batch.rows[column.name])
+    return pa.nulls(batch.rows.num_rows, arrow_type(column.data_type))
 
 
 def type_batch(
@@ -59,14 +65,9 @@ def type_batch(
     typed, faults, cuts = {}, [], []
     rejected = np.zeros(count, bool)
     nested = NestedConverter(table.ingest.csv.decimal, is_local, may_quote=not hides_text)
-    given = {
-        column: unchunked(batch.rows[column.name])
-        if column.name in present
-        else pa.nulls(count, arrow_type(column.data_type))
-        for column in table.columns
-    }
+    given = [(column, _values(batch, column, present)) for column in table.columns]
     flawless = convert_alike(given, value_format, is_local)
-    for column, values in given.items():
+    for column, values in given:
         if is_nested(column.data_type):
             found = nested.convert(values, column)
             typed[column.name] = found.values

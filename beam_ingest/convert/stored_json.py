@@ -3,8 +3,9 @@
 The commit's PARSE_JSON gives that form too, but takes thrice the time and writes each row again.
 """
 
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from threading import Lock
 
 import numpy as np
@@ -12,11 +13,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_ingest import limits
+from beam_ingest.convert.json_limits import beyond_limits
 from beam_ingest.convert.json_sorter import END, sorted_lines
 from beam_ingest.convert.text import as_one_value, own_bytes, unchunked
+from beam_ingest.model.batch import STORED_JSON
+from beam_ingest.model.spec import Column
 
 # As Python's objects, a value may take twenty times its size. So long ones take turns.
 _FOR_LONG_VALUES = Lock()
+_wanted = ContextVar[set[str]]("wanted")
 
 
 def _colons(text: pa.Array) -> int:
@@ -34,7 +39,7 @@ def _has_lost_keys(given: pa.Array, stored: pa.Array) -> bool:
 
 
 def as_stored(text: pa.Array) -> pa.Array | None:
-    """`text` is valid JSON within BigQuery's limits. None if the commit has to parse it."""
+    """No value is blank. None if one is not JSON, or if the commit has to parse one."""
     if not len(given := text.drop_null()):
         return text
     ended = pc.binary_join_element_wise(given, "", END.decode())
@@ -48,17 +53,34 @@ def as_stored(text: pa.Array) -> pa.Array | None:
     return pc.replace_with_mask(text, text.is_valid(), stored) if text.null_count else stored
 
 
-class JsonColumns:
-    """Those of one shard."""
+def checked_as_stored(text: pa.Array, column: Column) -> pa.Array | None:
+    """For a reader that has yet to check the text, so that one parse does both. None in doubt."""
+    if column.name not in _wanted.get(()) or own_bytes(text).min(initial=127) < ord(" "):
+        return None
+    if pc.starts_with(text, " ").true_count or (stored := as_stored(text)) is None:
+        return None
+    if beyond_limits(text).any():
+        return None
+    return pa.ExtensionArray.from_storage(STORED_JSON, stored)
 
-    def __init__(self, names: Iterable[str]) -> None:
-        # Those in which every value so far has been given the stored form.
-        self.parsed = set(names)
 
-    def parse(self, rows: pa.Table) -> pa.Table:
-        for name in [*self.parsed]:
-            if (stored := as_stored(unchunked(rows[name]))) is None:
-                self.parsed.remove(name)
-            else:
-                rows = rows.set_column(rows.schema.get_field_index(name), name, stored)
-        return rows
+@contextmanager
+def storing_json(names: Iterable[str]) -> Iterator[set[str]]:
+    """Around a shard. Gives the columns in which every value so far has the stored form."""
+    token = _wanted.set(parsed := set(names))
+    try:
+        yield parsed
+    finally:
+        _wanted.reset(token)
+
+
+def with_stored_json(rows: pa.Table, as_read: pa.Schema) -> pa.Table:
+    """Of typed rows, within `storing_json`."""
+    for name in [*_wanted.get()]:
+        if name in as_read.names and as_read.field(name).type == STORED_JSON:
+            continue
+        if (stored := as_stored(unchunked(rows[name]))) is None:
+            _wanted.get().remove(name)
+        else:
+            rows = rows.set_column(rows.schema.get_field_index(name), name, stored)
+    return rows

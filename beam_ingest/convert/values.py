@@ -16,7 +16,7 @@ from beam_ingest.convert.numbers import NUMBER_TYPES, parse_numbers, short_decim
 from beam_ingest.convert.temporal import cut_nanoseconds, in_nanoseconds, parse_temporal
 from beam_ingest.convert.text import Mask, keep, mask, stripped, try_cast
 from beam_ingest.convert.zones import localize
-from beam_ingest.model.batch import CHECKED_JSON, ValueFormat
+from beam_ingest.model.batch import CHECKED_JSON, STORED_JSON, ValueFormat
 from beam_ingest.model.data_types import DataType
 from beam_ingest.model.schema import ARROW_TYPES, COMPACT_TYPES, LOCAL_BIGNUMERIC
 from beam_ingest.model.spec import Column
@@ -92,7 +92,7 @@ def _uuid_text(value: bytes) -> str:
 
 
 def as_text(values: pa.Array) -> pa.Array:
-    if values.type == CHECKED_JSON:
+    if values.type in (CHECKED_JSON, STORED_JSON):
         return values.storage
     if pa.types.is_nested(kind := values.type):  # by way of text, a float32 3.14 stays 3.14
         values = values.cast(_with_leaves_as(kind, pa.types.is_float32, pa.string()))
@@ -198,6 +198,8 @@ def convert(
         values = values.dictionary_decode()
     if values.type in COMPACT_TYPES.get(column.data_type, ()):
         return values, None, {}
+    if values.type == STORED_JSON:
+        return values.storage, None, {}
     is_amount = is_local and column.data_type == "numeric" and values.type == pa.string()
     if is_amount and (short := short_decimals(values, value_format)) is not None:
         return short, None, {}

@@ -17,6 +17,8 @@ REJECTS = pa.schema(
 
 # Text that a reader has parsed as JSON already. A file's own JSON type promises less.
 CHECKED_JSON = pa.opaque(pa.string(), "checked_json", "weir")
+# Text that a reader has also given the form which the local warehouse stores.
+STORED_JSON = pa.opaque(pa.string(), "stored_json", "weir")
 
 # Row positions in the batch -> their line numbers and their raw text.
 Locate = Callable[[pa.Array], tuple[pa.Array, pa.Array]]

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from beam_ingest.convert.rows import type_batch
-from beam_ingest.convert.stored_json import JsonColumns
+from beam_ingest.convert.stored_json import storing_json, with_stored_json
 from beam_ingest.convert.values import as_text
 from beam_ingest.errors import DataError, UsageError
 from beam_ingest.formats.prefetch import prefetch
@@ -115,7 +115,6 @@ def _extract_piece(
     piece: Piece,
     table: TableSpec,
     key: bytes | None,
-    json: JsonColumns,
     row_sink: ParquetSink,
     reject_sink: ParquetSink,
 ) -> PieceResult:
@@ -145,7 +144,7 @@ def _extract_piece(
             if piece.line_offset and table.ingest.mode == "merge":
                 lines = pc.add(rows["_line"], piece.line_offset)
                 rows = rows.drop_columns("_line").append_column("_line", lines)
-            rows = json.parse(rows)
+            rows = with_stored_json(rows, batch.rows.schema)
             row_sink.add(rows.append_column("_file", _repeated(piece.delivery, rows)))
             if len(rejects) and rejected < most_kept:
                 if first_reject is None:
@@ -201,8 +200,8 @@ def extract_shard(plan: Plan, pieces: Sequence[Piece]) -> ShardResult:
         withholding(table.is_personal),
         ParquetSink(rows_stem, staged_rows(table), json_columns) as row_sink,
         ParquetSink(rejects_stem, STAGED_REJECTS) as reject_sink,
-    ):
         # BigQuery loads no JSON from Parquet, so there the commit parses it in any case.
-        json = JsonColumns(json_columns if row_sink.is_local else ())
-        counts = [_extract_piece(p, table, key, json, row_sink, reject_sink) for p in pieces]
-        return ShardResult(row_sink.finish(), reject_sink.finish(), counts, json.parsed)
+        storing_json(json_columns if row_sink.is_local else ()) as parsed_json,
+    ):
+        counts = [_extract_piece(piece, table, key, row_sink, reject_sink) for piece in pieces]
+        return ShardResult(row_sink.finish(), reject_sink.finish(), counts, parsed_json)

@@ -78,7 +78,6 @@ def run_locally(plan_paths: Sequence[str]) -> None:
     # It warns that in_memory workers share the GIL; the other modes listen on every interface.
     logging.getLogger("apache_beam").setLevel(logging.ERROR)
     end_bundles_promptly()
-    machine.keep_freed_memory()
     options = PipelineOptions(
         [],
         runner="FnApiRunner",  # DirectRunner would try to download Prism

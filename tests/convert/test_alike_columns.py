@@ -53,7 +53,7 @@ def test_rows_and_rejects_are_the_same(tmp_path, monkeypatch, kinds, choices):
 def test_a_flaw_leaves_out_only_its_own_column(tmp_path):
     (tmp_path / "a.csv").touch()
     table = plan_file(tmp_path / "a.csv", dict.fromkeys("abc", "int64")).table
-    given = dict(
+    given = list(
         zip(table.columns, map(pa.array, (["1", "2"], ["3", "x"], ["5", ""])), strict=True)
     )
     converted = alike_columns.convert_alike(given, ValueFormat(), is_local=True)

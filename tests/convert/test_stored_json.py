@@ -11,7 +11,8 @@ import pytest
 from beam_ingest import limits
 from beam_ingest.convert import json_sorter
 from beam_ingest.convert.json_limits import beyond_limits
-from beam_ingest.convert.stored_json import as_stored
+from beam_ingest.convert.stored_json import as_stored, checked_as_stored, storing_json
+from beam_ingest.model.spec import Column
 
 VALUES = [
     *("null", "true", "-0", "-0.0", "1.50", "1E2", "1e15", "1e16", "1e21", "0.000001", "1e-7"),
@@ -50,6 +51,23 @@ def test_keys_are_sorted_and_rows_keep_their_places():
 )
 def test_a_repeated_key_is_left_to_the_commit(value):
     assert as_stored(pa.array(["{}", value])) is None
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *(["[1,", "2]"], ["[1,", ",2] 3 4 5"], ["1 2", " "], ["1\x002"], ["[1,\n2]"], ['"a', 'b"']),
+        *(["{}{}"], ["1e400"], ["0.50000000000000001"], ["[" * 2000 + "]" * 2000], ["1,"]),
+    ],
+    ids=lambda values: repr(values)[:30],
+)
+def test_a_reader_gets_no_stored_form_of_text_that_is_in_doubt(values):
+    column, good = Column(name="j", data_type="json"), ['{"b": 1, "a": 2} ', None]
+    assert checked_as_stored(pa.array(good), column) is None
+    with storing_json(["j"]):
+        stored = checked_as_stored(pa.array(good), column)
+        assert stored.storage.to_pylist() == ['{"a":2,"b":1}', None]
+        assert checked_as_stored(pa.array([*good, *values]), column) is None
 
 
 def test_one_process_sorts_batch_after_batch_until_it_is_stopped(apart):

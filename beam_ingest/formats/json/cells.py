@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from beam_ingest.convert.json_text import are_json_lines
+from beam_ingest.convert.stored_json import checked_as_stored
 from beam_ingest.convert.text import Mask, is_digit, spans, text_bytes, try_cast
 from beam_ingest.formats.json.layout import IrregularError
 from beam_ingest.formats.json.records import column_text
@@ -109,6 +110,13 @@ def _any_json(cells: Cells) -> pa.Array:
     return text
 
 
+def _stored_json(cells: Cells, key: int, columns: Sequence[Column]) -> dict[str, pa.Array]:
+    if [column.stored_type for column in columns] != ["json"]:
+        return {}
+    stored = checked_as_stored(cells.of([key]).text(), columns[0])
+    return {} if stored is None else {columns[0].name: stored}
+
+
 def _reader(first: int, columns: Sequence[Column]) -> Reader | None:
     """`first` starts one of the key's values."""
     declared = {column.data_type for column in columns}
@@ -156,10 +164,13 @@ def read_cells(
     starts, ends = cells.starts[is_null], cells.ends[is_null]
     if (ends - starts != len(_NULL)).any() or not stands_at(starts, _NULL, cells.data):
         raise IrregularError
-    groups = defaultdict[Reader | None, list[int]](list)
+    groups, stored = defaultdict[Reader | None, list[int]](list), dict[str, pa.Array]()
     for key, line in enumerate(is_null.argmin(axis=1)):
-        groups[_reader(int(cells.firsts[key, line]), columns[key])].append(key)
-    return {
+        if found := _stored_json(cells, key, columns[key]):
+            stored |= found
+        else:
+            groups[_reader(int(cells.firsts[key, line]), columns[key])].append(key)
+    return stored | {
         column.name: column_text(values, column, decimal) if is_json else _in_iso(values, column)
         for reader, keys in groups.items()
         for key, (values, is_json) in zip(keys, _read(cells, keys, reader), strict=True)
