@@ -1,6 +1,6 @@
 """JSON in the form that the local warehouse stores: sorted keys, no spaces and no key twice.
 
-The commit's PARSE_JSON gives that form too, but takes thrice the time and writes each row again.
+The commit's PARSE_JSON gives that form too, but takes longer and writes each row again.
 """
 
 from collections.abc import Iterable, Iterator
@@ -33,8 +33,8 @@ def _has_lost_keys(given: pa.Array, stored: pa.Array) -> bool:
     characters = own_bytes(given)
     # This may count a colon that is none, which only costs time.
     escaped = np.flatnonzero(characters[:-5] == ord("\\"))
-    for ahead, wanted in enumerate(b"u003a", 1):
-        escaped = escaped[characters[escaped + ahead] | 32 == wanted]
+    for ahead, letter in enumerate(b"u003a", 1):
+        escaped = escaped[characters[escaped + ahead] | 32 == letter]
     return _colons(given) + len(escaped) != _colons(stored)
 
 
