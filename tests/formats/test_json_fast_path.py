@@ -121,6 +121,17 @@ def test_they_agree_on_keys_that_the_head_lacks(tmp_path, monkeypatch, kind):
     assert quick == {lines: typed(table, lines) for lines in files}
 
 
+@pytest.mark.parametrize(("inner_keys", "is_taken"), [(10, True), (5000, False)])
+def test_a_rare_key_cannot_give_arrow_more_columns_than_a_head_would(
+    tmp_path, inner_keys, is_taken
+):
+    (tmp_path / "a.jsonl").touch()
+    table = plan_file(tmp_path / "a.jsonl", {"a": "int64"}).table
+    members = ", ".join(f'"k{number}": 1' for number in range(inner_keys))
+    lines = '{"a": 1}\n' * 4000 + f'{{"a": 2, "rare": {{{members}}}}}\n'
+    assert bool(fast_path.parse_fast(Chunk(lines.encode(), 1), table)) == is_taken
+
+
 @pytest.fixture
 def cut(tmp_path, monkeypatch):
     """Gives the files that are cut between their keys, once the exact reader is seen to agree."""

@@ -180,12 +180,14 @@ def _columns(data: Bytes, head: Bytes, layout: Layout, table: TableSpec) -> dict
 
 def _with_rare_keys(head: Bytes, data: Bytes) -> Bytes:
     """The head, and a record for each outer key that it lacks."""
-    records = _decode_objects(data)
-    rare = set[str]().union(*records).difference(*_decode_objects(head))
+    known, records = _decode_objects(head), _decode_objects(data)
+    rare = set[str]().union(*records).difference(*known)
     if not 0 < len(rare) <= _MOST_RARE_KEYS:
         raise IrregularError
-    examples = [next(record for record in records if key in record) for key in sorted(rare)]
-    return _encode_lines([*_decode_objects(head), *examples])
+    examples = _encode_lines(next(r for r in records if key in r) for key in sorted(rare))
+    if len(examples) > _HEAD_BYTES:  # each key within them would get a column
+        raise IrregularError
+    return _encode_lines(known) + examples
 
 
 def _rows(data: Bytes, head: Bytes, table: TableSpec) -> tuple[pa.Table, tuple[str, ...]]:
