@@ -36,7 +36,8 @@ def _sorted_lines(values: bytes) -> bytes | None:
             decoded = _decode_lines(fenced)
         except (msgspec.DecodeError, RecursionError):
             return None
-        if len(decoded) != 3 * (len(fenced) - len(step)) // (len(_FENCE) - len(END)):
+        count = (len(fenced) - len(step)) // (len(_FENCE) - len(END))  # which spares a search
+        if len(decoded) != 3 * count:
             return None
         parts.append(_encode_lines(decoded[::3]))
         start = end

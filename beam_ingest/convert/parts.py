@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from beam_ingest.convert.shapes import Shapes
-from beam_ingest.convert.text import Mask, keep, mask, spans, text_bytes, text_offsets
+from beam_ingest.convert.text import Mask, keep, mask, own_bytes, spans, text_bytes, text_offsets
 
 # By name: where a part starts in each shape, and its length.
 Places = dict[str, NDArray[np.int32]]
@@ -67,11 +67,11 @@ class Parts:
 
     def _characters(self, places: NDArray[np.int32], count: int) -> Iterator[NDArray[np.uint8]]:
         """So many of each value, in turn, from a place in each shape."""
-        characters, offsets = text_bytes(self._text), text_offsets(self._text)
         if 0 <= places[0] <= self._length - count and (places == places[0]).all():
-            rows = characters[offsets[0] : offsets[-1]].reshape(-1, self._length)
+            rows = own_bytes(self._text).reshape(-1, self._length)
             yield from rows[:, places[0] : places[0] + count].T
         else:
+            characters, offsets = text_bytes(self._text), text_offsets(self._text)
             starts = offsets[:-1].astype(np.intp) + self._shapes.spread(places)
             yield from (characters.take(starts + number, mode="clip") for number in range(count))
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from beam_ingest.convert.text import is_digit, text_bytes, text_offsets
+from beam_ingest.convert.text import is_digit, own_bytes, text_bytes, text_offsets
 
 
 def _with_bytes(text: pa.Array, characters: NDArray[np.uint8]) -> pa.Array:
@@ -19,8 +19,7 @@ def _with_bytes(text: pa.Array, characters: NDArray[np.uint8]) -> pa.Array:
 
 
 def _digits(text: pa.Array) -> NDArray[np.uint8]:
-    offsets = text_offsets(text)
-    characters = text_bytes(text)[offsets[0] : offsets[-1]]
+    characters = own_bytes(text)
     return characters[is_digit(characters)]
 
 

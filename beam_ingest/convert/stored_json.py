@@ -53,9 +53,13 @@ def as_stored(text: pa.Array) -> pa.Array | None:
     return pc.replace_with_mask(text, text.is_valid(), stored) if text.null_count else stored
 
 
+def is_wanted_as_stored(column: Column) -> bool:
+    return column.name in _wanted.get(())
+
+
 def checked_as_stored(text: pa.Array, column: Column) -> pa.Array | None:
     """For a reader that has yet to check the text, so that one parse does both. None in doubt."""
-    if column.name not in _wanted.get(()) or own_bytes(text).min(initial=127) < ord(" "):
+    if not is_wanted_as_stored(column) or own_bytes(text).min(initial=127) < ord(" "):
         return None
     if pc.starts_with(text, " ").true_count or (stored := as_stored(text)) is None:
         return None

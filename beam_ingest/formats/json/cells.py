@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from beam_ingest.convert.json_text import are_json_lines
-from beam_ingest.convert.stored_json import checked_as_stored
+from beam_ingest.convert.stored_json import checked_as_stored, is_wanted_as_stored
 from beam_ingest.convert.text import Mask, is_digit, spans, text_bytes, try_cast
 from beam_ingest.formats.json.layout import IrregularError
 from beam_ingest.formats.json.records import column_text
@@ -111,7 +111,7 @@ def _any_json(cells: Cells) -> pa.Array:
 
 
 def _stored_json(cells: Cells, key: int, columns: Sequence[Column]) -> dict[str, pa.Array]:
-    if [column.stored_type for column in columns] != ["json"]:
+    if len(columns) != 1 or not is_wanted_as_stored(columns[0]):
         return {}
     stored = checked_as_stored(cells.of([key]).text(), columns[0])
     return {} if stored is None else {columns[0].name: stored}

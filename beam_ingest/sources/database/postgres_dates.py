@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from beam_ingest.convert.text import keep, mask, text_bytes, text_offsets
+from beam_ingest.convert.text import keep, mask, own_bytes, text_offsets
 from beam_ingest.model.data_types import DataType
 from beam_ingest.model.schema import ARROW_TYPES
 from beam_ingest.model.spec import Column
@@ -55,7 +55,7 @@ def decode(sent: pa.Array, source: SourceColumn) -> pa.Array:
     width, to_2000, (data_type, *_) = _TYPES[source.type]
     offsets = text_offsets(sent)
     fits = np.diff(offsets) == width
-    packed = text_bytes(sent)[offsets[0] : offsets[-1]]
+    packed = own_bytes(sent)
     if fits.sum() + sent.null_count < len(sent):
         packed = packed[np.repeat(fits, np.diff(offsets))]
     counts = np.zeros(len(sent), f"i{width}")
